@@ -1,0 +1,105 @@
+"""Times mapside beside DuckDB, Polars, chDB and DataFusion, and prints Markdown tables."""
+
+import argparse
+import compileall
+import sysconfig
+from dataclasses import replace
+from pathlib import Path
+
+from measure import MAPSIDE, PEERS, Timing, fresh, join_command, median, race, timed
+from workloads import IN_MEMORY, WORKLOADS, Data, expand
+
+import mapside
+from mapside.core.budget import parse_size
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*cells: str) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def verdict(target: str, met: bool) -> str:
+    return f"{target}: {'met' if met else 'MISSED'}"
+
+
+def against_peers(names: list[str], data: Data, rounds: int, peers: list[str]) -> None:
+    tools = ["mapside", "python", *peers, "floor"]
+    heading("Workload", *tools, "Ratio", "Target", "Output")
+    for name in names:
+        make, target = WORKLOADS[name]
+        job = make(data)
+        running = tools[1:-1] if job.output == IN_MEMORY else tools
+        times = race(job, running, rounds, data.folder / "scratch")
+        ours, cap = times[running[0]], job.memory and parse_size("--memory", job.memory)
+        # A peer's own limit covers its buffers alone, so a quarter more is allowed.
+        rivals = [times[p] for p in peers if p in times and (not cap or times[p].memory < 1.25 * cap)]
+        ratio = min((rival.seconds for rival in rivals), default=0) / ours.seconds
+        cap = 10**9 if name == "expand" else cap
+        met = ratio >= target and (not cap or ours.memory <= cap)
+        goal = verdict(f"{target}x" + (f", {cap / 1e9:g} GB" if cap else ""), met)
+        cells = [times.get(tool, "-") for tool in tools]
+        row(name, *cells, f"{ratio:.1f}x", goal, f"{ours.size / 1e6:,.0f} MB" if ours.size else "-")
+
+
+def repeated(command: list, rounds: int, scratch: Path, **env: str) -> Timing:
+    runs = [fresh(scratch) and timed(command, **env)[0] for _ in range(rounds + 1)]
+    fresh(scratch)
+    return median(runs[1:])
+
+
+def growth(data: Data, rounds: int) -> None:
+    scratch = data.folder / "scratch"
+    jobs = [expand(replace(data, left_scale=times)) for times in (1, 10)]
+    one, ten = (repeated(join_command(job, scratch / job.output), rounds, scratch) for job in jobs)
+    met = ten.seconds <= 11 * one.seconds and ten.memory <= 1.05 * one.memory
+    heading("Growth", "Left rows", "Ten times as many", "Ratio", "Target")
+    row("expand", one, ten, f"{ten.seconds / one.seconds:.1f}x", verdict("the same memory, 11x", met))
+
+
+def start_up(data: Data, rounds: int) -> None:
+    scratch = data.folder / "scratch"
+    tiny = [MAPSIDE, "join", EXAMPLES / "annotations.csv", EXAMPLES / "ancestors.csv", "--on", "concept_id"]
+    heading("Start-up", "Time", "Target")
+    for name, command, target, env in (
+        ("--help", [MAPSIDE, "--help"], 0.2, {}),
+        ("A tiny join", tiny, 0.7, {}),
+        ("The first run, which compiles", tiny, 15, {"MAPSIDE_CACHE": str(scratch / "cache")}),
+    ):
+        seconds = repeated(command, rounds, scratch, **env).seconds
+        row(name, f"{seconds:.2f} s", verdict(f"{target} s", seconds <= target))
+
+
+EXTRAS = {"growth": growth, "start-up": start_up}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    everything = [*WORKLOADS, *EXTRAS]
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(everything)}; default: all")
+    parser.add_argument("--data", type=Path, default=Path(__file__).with_name("data"))
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--scale", type=float, default=1, help="0.001 gives 10,000 annotations")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
+    given = parser.parse_args()
+    names = given.names or everything
+    if unknown := set(names) - set(everything):
+        parser.error(f"unknown: {', '.join(unknown)}")
+    for folder in sysconfig.get_path("purelib"), Path(mapside.__file__).parent:
+        compileall.compile_dir(folder, quiet=2)
+    data = Data(given.data.resolve(), given.seed, given.scale)
+    if workloads := [name for name in names if name in WORKLOADS]:
+        against_peers(workloads, data, given.rounds, given.peers)
+    for name in filter(EXTRAS.__contains__, names):
+        EXTRAS[name](data, given.rounds)
+
+
+if __name__ == "__main__":
+    main()

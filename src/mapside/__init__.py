@@ -1,0 +1,40 @@
+"""Fast joins over files of any size. There is one function for each verb of the command line."""
+
+import importlib
+
+from mapside.core.errors import BudgetError, InputError, MapsideError, UsageError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mapside.core.report import Report
+    from mapside.jobs.count import count
+    from mapside.jobs.fill import fill
+    from mapside.jobs.generate import generate
+    from mapside.jobs.join import join
+    from mapside.jobs.result import Result
+
+__version__ = "0.1.0"
+__all__ = [
+    "BudgetError",
+    "InputError",
+    "MapsideError",
+    "Report",
+    "Result",
+    "UsageError",
+    "count",
+    "fill",
+    "generate",
+    "join",
+]
+
+
+def __getattr__(name: str) -> object:
+    """Loads a job when it is first used, so that `--help` need not wait for NumPy."""
+    if name not in __all__:
+        raise AttributeError(f"module 'mapside' has no attribute {name!r}")
+    module = "core.report" if name == "Report" else f"jobs.{name.lower()}"
+    return getattr(importlib.import_module(f"mapside.{module}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

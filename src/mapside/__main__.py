@@ -1,0 +1,3 @@
+from mapside.cli import main
+
+main()

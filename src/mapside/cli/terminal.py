@@ -1,0 +1,87 @@
+"""Shows a job's log on standard error: a progress bar on a terminal, and then the account."""
+
+import contextlib
+import logging
+import os
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from mapside.core.report import PROGRESS
+
+_PATIENCE = 0.25  # seconds; a quicker job shows no bar, and need not load Rich
+
+
+@contextlib.contextmanager
+def showing(options: Mapping[str, Any]) -> Iterator[None]:
+    log = logging.getLogger("mapside")
+    rows_on_screen = options.get("output") == "-" and os.isatty(1)
+    handler = _Display()
+    log.setLevel(PROGRESS if sys.stderr.isatty() and not rows_on_screen else logging.INFO)
+    if not options["quiet"]:
+        log.addHandler(handler)
+    try:
+        yield
+    finally:
+        handler.clear()
+        log.removeHandler(handler)
+
+
+def printable(text: str) -> str:
+    """Names and values from files must not reach the terminal as control codes."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+class _Display(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._began = time.monotonic()
+        self._bar: Any = None
+        self._phase: str | None = None
+
+    def emit(self, record: Any) -> None:
+        if record.levelno != PROGRESS:
+            self.clear()
+            with contextlib.suppress(OSError):
+                print(*map(printable, record.getMessage().split("\n")), sep="\n", file=sys.stderr)
+        elif time.monotonic() - self._began > _PATIENCE:
+            self._advance(record.getMessage(), record.done, record.total, record.unit)
+
+    def clear(self) -> None:
+        if self._bar:
+            self._bar.stop()
+        self._bar = self._phase = None
+
+    def _advance(self, phase: str, done: int, total: int | None, unit: str) -> None:
+        if phase != self._phase:
+            self.clear()
+            self._bar, self._phase = _new_bar(unit), phase
+            self._bar.add_task(phase, total=total, completed=done)
+            self._bar.start()
+        self._bar.update(self._bar.task_ids[0], completed=done)
+
+
+def _new_bar(unit: str) -> Any:
+    from rich import console, progress
+
+    rate = (
+        progress.TransferSpeedColumn()
+        if unit == "bytes"
+        else progress.TaskProgressColumn(show_speed=True)
+    )
+    amount = progress.DownloadColumn() if unit == "bytes" else progress.MofNCompleteColumn()
+    columns = (
+        "{task.description}",
+        progress.BarColumn(),
+        amount,
+        rate,
+        progress.TimeRemainingColumn(),
+    )
+    return progress.Progress(
+        *columns,
+        console=console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )

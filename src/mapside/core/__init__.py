@@ -1,0 +1,1 @@
+"""What every layer shares: cells, the memory budget, the report and errors."""

@@ -1,0 +1,73 @@
+"""Shares out a job's memory."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from mapside.core import machine
+from mapside.core.errors import UsageError, check_at_least
+
+MIB = 1 << 20
+LONGEST_RECORD = 64 * MIB
+SMALLEST_BUDGET = 128_000_000
+
+_PROGRAM = 96 * MIB  # the interpreter and its libraries
+_SPLIT = MIB  # a split and its field positions then stay in a core's own cache
+_SMALLEST_SPLIT = MIB // 8
+_FLIGHT_PER_SPLIT_BYTE = 32  # two splits for each worker, their working arrays and their output
+_FLIGHT_PER_WORKER = 192 * MIB  # room for row groups, and for tasks to run ahead of the writer
+_COPIES_OF_A_RECORD = 8
+
+
+@dataclass(frozen=True)
+class Budget:
+    total: int
+    workers: int
+    split_size: int
+    flight: int  # for the splits and results that are on their way through the engine
+    held: int  # for what stays between tasks: key tables and shuffled rows
+
+    @classmethod
+    def share(
+        cls, memory: int | str | None, workers: int | None, split: int | str | None
+    ) -> Budget:
+        if memory is None:
+            total = max(machine.available_memory() // 2, SMALLEST_BUDGET)
+        else:
+            total = parse_size("--memory", memory)
+        if total < SMALLEST_BUDGET:
+            raise UsageError(
+                f"--memory {show_size(total)} is too small to start in; "
+                f"give at least {show_size(SMALLEST_BUDGET)}"
+            )
+        workers = machine.usable_cores() if workers is None else workers
+        check_at_least("--workers", workers, 1)
+        flight = min((total - _PROGRAM) // 3, workers * _FLIGHT_PER_WORKER)
+        workers = min(workers, flight // (_FLIGHT_PER_SPLIT_BYTE * _SMALLEST_SPLIT))
+        wanted = _SPLIT if split is None else parse_size("--split-size", split)
+        size = min(wanted, flight // (_FLIGHT_PER_SPLIT_BYTE * workers), LONGEST_RECORD)
+        return cls(total, workers, size, flight, total - _PROGRAM - flight)
+
+    @property
+    def longest_record(self) -> int:
+        return min(LONGEST_RECORD, (self.total - _PROGRAM) // _COPIES_OF_A_RECORD)
+
+
+def parse_size(option: str, size: int | str) -> int:
+    """Reads `500MB` and `500M` as powers of 1000, and `500MiB` as a power of 1024."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", str(size).strip().lower())
+    if found:
+        number, unit, binary = found.groups()
+        power = " kmgt".index(unit or " ")
+        if count := int(float(number) * (1024 if binary else 1000) ** power):
+            return count
+    raise UsageError(f"{option} is a size such as 512MB or 2GiB, not {size!r}")
+
+
+def show_size(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:.3g} TB"

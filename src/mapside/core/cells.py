@@ -1,0 +1,107 @@
+"""Rows as spans of one buffer: the shape in which kernels see every table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Offsets = NDArray[np.int32]
+Words = NDArray[np.int64]
+
+# Kernels load and store whole vectors, so each byte buffer has this much room past its content.
+PAD = 64
+
+# The sizes of the two cells that hold no bytes. Nothing between two separators is a null.
+NULL = 0
+EMPTY = -1
+
+NO_BYTE = -1
+
+
+class Cells(NamedTuple):
+    """A grid of values that stay where they were read.
+
+    Field `i` lies strictly between the positions `before[i]` and `after[i]`, and a row has `stride`
+    fields. For `a,bc\\nd,\\n` both arrays are views of the separators' positions -1 1 4 6 7.
+    Column `c` runs from field `first[c]` to field `last[c]`, so picking, reordering and merging
+    neighbours copies nothing.
+    """
+
+    text: Bytes
+    before: Offsets
+    after: Offsets
+    stride: int
+    first: Words
+    last: Words
+    width: int
+    rows: int
+    # Set if this byte alone stands between neighbouring fields, and no field needs quotes.
+    separator: int = NO_BYTE
+
+    @classmethod
+    def grid(cls, text: Bytes, before: Offsets, after: Offsets, width: int, rows: int) -> Cells:
+        fields = np.arange(width, dtype=np.int64)
+        return cls(text, before, after, width, fields, fields, width, rows)
+
+    @classmethod
+    def blank(cls, text: Bytes, width: int, rows: int) -> Cells:
+        """A grid for a kernel to fill."""
+        before, after = np.empty((2, width * rows), np.int32)
+        return cls.grid(text, before, after, width, rows)
+
+    def select(self, columns: Sequence[int]) -> Cells:
+        return self.merge(columns, columns)
+
+    def merge(self, starts: Sequence[int], stops: Sequence[int]) -> Cells:
+        """One column for each run of neighbours, from `starts[i]` through `stops[i]`."""
+        first, last = self.first.take(words(starts)), self.last.take(words(stops))
+        return self._replace(first=first, last=last, width=len(first))
+
+    def take(self, rows: Words) -> Cells:
+        before, after = (self._by_row(edge)[rows].ravel() for edge in (self.before, self.after))
+        return self._replace(before=before, after=after, rows=len(rows))
+
+    def sizes(self, column: int) -> Offsets:
+        before = self._by_row(self.before)[:, self.first[column]]
+        return self._by_row(self.after)[:, self.last[column]] - before - np.int32(1)
+
+    def values(self, column: int) -> list[bytes]:
+        """A column as Python objects, for samples and messages."""
+        starts = (self._by_row(self.before)[:, self.first[column]] + 1).tolist()
+        text = self.text.data
+        sizes = np.maximum(self.sizes(column), 0).tolist()
+        return [bytes(text[at : at + size]) for at, size in zip(starts, sizes, strict=True)]
+
+    def row(self, row: int) -> list[bytes]:
+        starts = (self._by_row(self.before)[row, self.first] + 1).tolist()
+        ends = self._by_row(self.after)[row, self.last].tolist()
+        return [
+            self.text[at : max(at, end)].tobytes() for at, end in zip(starts, ends, strict=True)
+        ]
+
+    def _by_row(self, edge: Offsets) -> Offsets:
+        return edge[: self.rows * self.stride].reshape(self.rows, self.stride)
+
+
+def cells_of(rows: Sequence[Sequence[bytes]]) -> Cells:
+    """Cells from a few Python rows of one width."""
+    sizes = np.array([len(value) for row in rows for value in row], np.int32)
+    after = np.cumsum(sizes, dtype=np.int32)
+    text = padded(b"".join(value for row in rows for value in row))
+    return Cells.grid(text, after - sizes - np.int32(1), after, len(rows[0]), len(rows))
+
+
+def buffer(size: int) -> Bytes:
+    return np.empty(size + PAD, np.uint8)
+
+
+def padded(data: bytes) -> Bytes:
+    return np.frombuffer(data + bytes(PAD), np.uint8)
+
+
+def words(values: Sequence[int]) -> Words:
+    return np.array(values, np.int64)

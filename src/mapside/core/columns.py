@@ -1,0 +1,88 @@
+"""Finds columns by what users call them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from mapside.core.errors import UsageError
+
+Names = str | int | Sequence[str | int]
+Pairs = str | Sequence[str] | Mapping[str, str]
+
+_MOST_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Columns:
+    owner: str
+    names: tuple[str, ...]
+    # True for a header that the user vouches for, False for none, None for one that is assumed.
+    header: bool | None = True
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def matches(self, name: str) -> list[int]:
+        """The columns that fit a name best: exactly, else whatever its case, padding or `#`."""
+        if name.isdecimal() and 1 <= int(name) <= len(self) and not self.header:
+            return [int(name) - 1] if self.header is False else []
+        exact = [i for i, own in enumerate(self.names) if own == name]
+        return exact or [i for i, own in enumerate(self.names) if fold(own) == fold(name)]
+
+    def find(self, name: str) -> int:
+        found = self.matches(name)
+        if len(found) > 1:
+            raise UsageError(f"{self.owner} has {len(found)} columns named {name!r}; rename one")
+        if not found:
+            raise UsageError(self._missing(name))
+        return found[0]
+
+    def _missing(self, name: str) -> str:
+        import difflib
+
+        if self.header is False and all(map(is_number_name, self.names)):
+            return f"{self.owner} has no header, so its columns are 1 to {len(self)}, not {name!r}"
+        if name.isdecimal() and self.header is None:
+            return (
+                f"column {name} of {self.owner} is given by number: pass --no-header "
+                f"(--right-no-header for the right input alone), or --header if {name} is its name"
+            )
+        shown = ", ".join(repr(own[:40]) for own in self.names[:_MOST_SHOWN])
+        message = f"{self.owner} has no column {name!r}; it has {shown}"
+        message += ", ..." if len(self) > _MOST_SHOWN else ""
+        if near := difflib.get_close_matches(name, self.names, 1):
+            return f"{message}. Did you mean {near[0]!r}?"
+        if self.header is None:
+            return f"{message}. If these are not its names, see --no-header and --delimiter"
+        return message
+
+
+def fold(name: str) -> str:
+    import unicodedata
+
+    return unicodedata.normalize("NFC", name.lstrip("# ").strip().casefold())
+
+
+def number_names(width: int) -> tuple[str, ...]:
+    return tuple(f"column{number}" for number in range(1, width + 1))
+
+
+def is_number_name(name: str) -> bool:
+    return name.removeprefix("column").isdecimal()
+
+
+def parse_names(option: str, given: Names) -> list[str]:
+    if isinstance(given, str):
+        names = [name.strip() for name in given.split(",")]
+    else:
+        names = [str(name) for name in ([given] if isinstance(given, int) else given)]
+    if not names or not all(names):
+        raise UsageError(f"{option} needs column names, such as id or id,version")
+    return names
+
+
+def parse_pairs(option: str, given: Pairs) -> list[tuple[str, str | None]]:
+    """Reads `a,b=c` as (a, None), (b, c)."""
+    if isinstance(given, Mapping):
+        return [(str(name), str(value)) for name, value in given.items()]
+    parts = (item.partition("=") for item in parse_names(option, given))
+    return [(name.strip(), value.strip() if equals else None) for name, equals, value in parts]

@@ -1,0 +1,29 @@
+"""The errors that mapside raises. Each message names the cause and the mend."""
+
+from collections.abc import Collection
+
+
+class MapsideError(Exception):
+    """A job failed. The command line exits with 1."""
+
+
+class UsageError(MapsideError, ValueError):
+    """The call was wrong. The command line exits with 2."""
+
+
+class InputError(MapsideError):
+    """An input cannot be read as it stands."""
+
+
+class BudgetError(MapsideError):
+    """The job does not fit its memory budget."""
+
+
+def check_choice(option: str, value: str | None, choices: Collection[str]) -> None:
+    if value is not None and value not in choices:
+        raise UsageError(f"{option} is one of {', '.join(choices)}, not {value!r}")
+
+
+def check_at_least(option: str, value: int, least: int) -> None:
+    if not hasattr(value, "__index__") or value < least:
+        raise UsageError(f"{option} is a whole number of at least {least}, not {value!r}")

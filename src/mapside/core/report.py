@@ -1,0 +1,35 @@
+"""What a job did, for people and for programs."""
+
+from dataclasses import dataclass, field
+
+from mapside.core.budget import show_size
+
+# The logging level of progress records, which carry `done`, `total` (or None) and `unit`.
+PROGRESS = 5
+
+
+@dataclass
+class Report:
+    job: str
+    plan: str = ""
+    counts: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    phases: dict[str, float] = field(default_factory=dict)  # in seconds
+    seconds: float = 0.0
+    workers: int = 0
+    memory_budget: int = 0
+    peak_memory: int = 0  # of the whole process, since it started
+
+    def add(self, name: str, count: int) -> None:
+        self.counts[name] = self.counts.get(name, 0) + count
+
+    def __str__(self) -> str:
+        """The closing account."""
+        lines = [
+            (name.replace("_", " "), show_size(count) if "bytes" in name else f"{count:,}")
+            for name, count in self.counts.items()
+        ]
+        lines += [("plan", self.plan)] if self.plan else []
+        lines += [("time", f"{self.seconds:.2f} s"), *(("note", note) for note in self.notes)]
+        width = max(len(label) for label, _ in lines)
+        return "\n".join(f"{label:<{width}}  {text}" for label, text in lines)

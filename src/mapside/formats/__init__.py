@@ -1,0 +1,1 @@
+"""Splits, batches, and the reader and writer of each format."""

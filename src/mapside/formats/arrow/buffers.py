@@ -1,0 +1,63 @@
+"""Views between NumPy and Arrow. pyarrow's own converters import pandas, which takes 0.2 s."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from mapside.core.cells import Bytes, Offsets
+
+Mask = NDArray[np.bool_]
+
+
+def from_numpy(values: NDArray[Any], valid: Mask | None = None) -> pa.Array:
+    buffers = [
+        bitmap(valid),
+        bitmap(values, always=True) if values.dtype == bool else pa.py_buffer(values),
+    ]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def from_offsets(
+    kind: pa.DataType, data: Bytes, offsets: Offsets, valid: Mask | None = None
+) -> pa.Array:
+    buffers = [bitmap(valid), pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers)
+
+
+def text_scalar(text: str) -> pa.Scalar:
+    data = np.frombuffer(text.encode(), np.uint8)
+    return from_offsets(pa.string(), data, np.array([0, len(data)], np.int32))[0]
+
+
+def bitmap(flags: Mask | None, *, always: bool = False) -> pa.Buffer | None:
+    if flags is None or (flags.all() and not always):
+        return None
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
+def validity(array: pa.Array) -> Mask:
+    if array.null_count in (0, len(array)):
+        return np.full(len(array), not array.null_count)
+    return flags(array, 0)
+
+
+def flags(array: pa.Array, index: int = 1) -> Mask:
+    bits = np.frombuffer(array.buffers()[index] or b"", np.uint8)[array.offset // 8 :]
+    skip = array.offset % 8
+    return np.unpackbits(bits, count=skip + len(array), bitorder="little")[skip:].view(bool)
+
+
+def values(array: pa.Array, dtype: Any, extra: int = 0) -> NDArray[Any]:
+    """The fixed-width values, or with one `extra` the offsets. Those of nulls mean nothing."""
+    if not len(array):
+        return np.zeros(extra, dtype)
+    start = array.offset * np.dtype(dtype).itemsize
+    return np.frombuffer(array.buffers()[1], dtype, len(array) + extra, start)
+
+
+def offsets_and_data(array: pa.Array) -> tuple[Offsets, Bytes]:
+    offsets = values(array, np.int32, 1)
+    data = np.frombuffer(array.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return offsets - offsets[0], data

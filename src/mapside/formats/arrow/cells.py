@@ -1,0 +1,103 @@
+"""Converts Arrow arrays of any type to cells and back, with no loss.
+
+A string is its bytes, a fixed-width value is Arrow's bytes for it, and a list or a struct is its
+items as packed cells. So the shuffle and the key table need know only one kind of row.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from mapside.core.cells import EMPTY, NULL, Bytes, Cells, Offsets, buffer
+from mapside.formats.arrow import buffers
+from mapside.formats.arrow.types import is_bytes, is_listlike
+from mapside.formats.packing import pack
+from mapside.kernels.columns import collect_column, unpack_column
+from mapside.kernels.spans import count_bytes
+
+
+def to_cells(arrays: Sequence[pa.Array], rows: int) -> Cells:
+    laid = [_lay_out(array) for array in arrays]
+    cells = Cells.blank(buffer(sum(len(data) for _, data in laid)), len(arrays), rows)
+    at = 0
+    for column, (array, (offsets, data)) in enumerate(zip(arrays, laid, strict=True)):
+        cells.text[at : at + len(data)] = data
+        starts, sizes = offsets[:-1] + np.int32(at), np.diff(offsets)
+        if not sizes.all():
+            sizes[sizes == 0] = EMPTY
+        if array.null_count:
+            sizes[~buffers.validity(array)] = NULL
+        np.subtract(starts, 1, out=cells.before[column :: len(arrays)])
+        np.add(starts, sizes, out=cells.after[column :: len(arrays)])
+        at += len(data)
+    return cells
+
+
+def to_array(cells: Cells, column: int, kind: pa.DataType) -> pa.Array:
+    if isinstance(kind, pa.BaseExtensionType):
+        return kind.wrap_array(to_array(cells, column, kind.storage_type))
+    if pa.types.is_null(kind):
+        return pa.nulls(cells.rows)
+    if pa.types.is_boolean(kind):
+        return to_array(cells, column, pa.uint8()).cast(kind)
+    cells = cells.select([column])
+    valid = cells.sizes(0) != NULL
+    offsets = np.empty(cells.rows + 1, np.int32)
+    if pa.types.is_nested(kind):
+        return _nested(cells, kind, valid, offsets)
+    width = 0 if is_bytes(kind) else kind.byte_width
+    data = buffer(width * cells.rows or count_bytes(cells))
+    collect_column(cells, width, data, offsets)
+    if not width:
+        return buffers.from_offsets(kind, data, offsets, valid)
+    return pa.Array.from_buffers(kind, cells.rows, [buffers.bitmap(valid), pa.py_buffer(data)])
+
+
+def _lay_out(array: pa.Array) -> tuple[Offsets, Bytes]:
+    kind = array.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return _lay_out(array.storage)
+    if is_bytes(kind):
+        return buffers.offsets_and_data(array)
+    if pa.types.is_null(kind):
+        return np.zeros(len(array) + 1, np.int32), np.empty(0, np.uint8)
+    if pa.types.is_boolean(kind):
+        return _lay_out(array.cast(pa.uint8()))
+    if pa.types.is_struct(kind):
+        return pack(to_cells(array.flatten(), len(array)))
+    if is_listlike(kind):
+        bounds, items = list_items(array)
+        offsets, data = pack(to_cells([items], len(items)))
+        return offsets[bounds], data
+    data = buffers.values(array, f"V{kind.byte_width}").view(np.uint8)
+    return np.arange(len(array) + 1, dtype=np.int32) * np.int32(kind.byte_width), data
+
+
+def list_items(array: pa.Array) -> tuple[Offsets, pa.Array]:
+    """Where each list starts, and the items of all. Null lists may have items too."""
+    if pa.types.is_fixed_size_list(array.type):
+        rows = np.arange(array.offset, array.offset + len(array) + 1, dtype=np.int32)
+        bounds = rows * np.int32(array.type.list_size)
+    else:
+        bounds = buffers.values(array, np.int32, 1)
+    return bounds - bounds[0], array.values[int(bounds[0]) : int(bounds[-1])]
+
+
+def _nested(cells: Cells, kind: pa.DataType, valid: buffers.Mask, offsets: Offsets) -> pa.Array:
+    items = Cells.blank(cells.text, 1, count_bytes(cells) + 1)
+    unpack_column(cells, items, offsets)
+    count = int(offsets[-1])
+    own = [buffers.bitmap(valid)]
+    if pa.types.is_list(kind) or pa.types.is_map(kind):
+        children = [to_array(items._replace(rows=count), 0, kind.field(0).type)]
+        own.append(pa.py_buffer(offsets))
+    else:  # these have items under their nulls too: a null cell, put after the last, stands in
+        items.before[count], items.after[count] = -1, NULL
+        each = kind.num_fields if pa.types.is_struct(kind) else kind.list_size
+        places = np.where(valid[:, None], offsets[:-1, None] + np.arange(each), count)
+        by_field = places.T if pa.types.is_struct(kind) else [places.ravel()]
+        children = [
+            to_array(items.take(rows), 0, kind.field(i).type) for i, rows in enumerate(by_field)
+        ]
+    return pa.Array.from_buffers(kind, cells.rows, own, children=children)

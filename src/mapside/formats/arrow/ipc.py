@@ -1,0 +1,60 @@
+"""Arrow's own file format, which also backs the results that have no named output."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from mapside.formats.arrow.types import cast
+from mapside.formats.batch import Batch
+from mapside.formats.sink import Chunk, Encoder, File, Schema
+from mapside.storage.files import Writer
+
+
+def arrow_schema(schema: Schema) -> pa.Schema:
+    kinds = [pa.string() if kind is None else kind for kind in schema.types]
+    return pa.schema(list(zip(schema.names, kinds, strict=True)))
+
+
+def record_batch(batch: Batch, schema: pa.Schema) -> pa.RecordBatch:
+    arrays = [cast(batch.array(column), kind) for column, kind in enumerate(schema.types)]
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+@dataclass(frozen=True)
+class IpcEncoder(Encoder):
+    schema: Schema
+    suffix: str = ".arrow"
+
+    def encode(self, batches: Iterable[Batch]) -> Iterator[Chunk]:
+        schema = arrow_schema(self.schema)
+        for batch in batches:
+            data = record_batch(batch, schema)
+            yield Chunk(data, batch.rows, data.get_total_buffer_size())
+
+    def read_back(self, paths: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        # Mapped at once, so that the batches outlive a result's temporary files.
+        tables = [pa.ipc.open_file(pa.memory_map(path)).read_all() for path in paths]
+        return (batch for table in tables for batch in table.to_batches())
+
+    def start(self, writer: Writer) -> File:
+        return _IpcFile(writer, arrow_schema(self.schema))
+
+
+class _IpcFile(File):
+    closed = False  # with `write`, all that pyarrow asks of a file
+
+    def __init__(self, writer: Writer, schema: pa.Schema) -> None:
+        super().__init__(writer)
+        self._arrow = pa.ipc.new_file(pa.PythonFile(self, mode="w"), schema)
+
+    def write(self, data: Any) -> None:
+        self.writer.write(data)
+
+    def append(self, chunk: Chunk) -> None:
+        self._arrow.write_batch(chunk.data)
+
+    def finish(self) -> None:
+        self._arrow.close()
+        super().finish()

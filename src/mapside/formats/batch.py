@@ -1,0 +1,95 @@
+"""The one batch type: rows as spans of text, as Arrow columns, or some of each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from mapside.core.cells import Cells, Words
+from mapside.core.errors import InputError
+
+Array = Any  # a pyarrow.Array
+Type = Any  # a pyarrow.DataType, or None for text
+
+
+class BadRow(NamedTuple):
+    file: str
+    line: int
+    problem: str
+    text: str
+    unit: str = "line"
+
+    def error(self, mend: str = "") -> InputError:
+        return InputError(f"{self.file}, {self.unit} {self.line}: {self.problem}{mend}")
+
+
+Locate = Callable[[int, str], BadRow]
+
+
+def _nowhere(row: int, problem: str) -> BadRow:
+    return BadRow("the rows in hand", row + 1, problem, "", "row")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Columns have their source's numbers. A column in `arrays` overrides the one in `cells`."""
+
+    rows: int
+    cells: Cells | None = None
+    arrays: dict[int, Array] = field(default_factory=dict)
+    bad: Sequence[BadRow] = ()
+    locate: Locate = _nowhere  # describes a row, given what is wrong with it
+
+    def array(self, column: int) -> Array:
+        if column in self.arrays:
+            return self.arrays[column]
+        import pyarrow as pa
+
+        from mapside.formats.arrow.cells import to_array
+
+        assert self.cells
+        return to_array(self.cells, column, pa.string())
+
+    def text(self, columns: Sequence[int]) -> Cells:
+        """The columns as people read them."""
+        if self.cells and self.arrays.keys().isdisjoint(columns):
+            return self.cells.select(columns)
+        from mapside.formats.arrow.cells import to_cells
+        from mapside.formats.arrow.text import to_text
+
+        return to_cells([to_text(self.array(column)) for column in columns], self.rows)
+
+    def binary(self, columns: Sequence[int]) -> Cells:
+        """The columns in the form that `to_array` restores exactly."""
+        if self.cells and self.arrays.keys().isdisjoint(columns):
+            return self.cells.select(columns)
+        from mapside.formats.arrow.cells import to_cells
+
+        return to_cells([self.array(column) for column in columns], self.rows)
+
+    def take(self, rows: Words) -> Batch:
+        arrays = self.arrays
+        if arrays:
+            from mapside.formats.arrow.buffers import from_numpy
+
+            arrays = {column: array.take(from_numpy(rows)) for column, array in arrays.items()}
+        cells, locate = self.cells and self.cells.take(rows), self.locate
+        return Batch(
+            len(rows), cells, arrays, self.bad, lambda row, why: locate(int(rows[row]), why)
+        )
+
+    def reject(self, problems: dict[int, str], set_aside: bool) -> Batch:
+        """Stops at the first of these rows, or moves them all to `bad`."""
+        import numpy as np
+
+        if not problems:
+            return self
+        if not set_aside:
+            first = min(problems)
+            raise self.locate(first, problems[first]).error(SET_ASIDE)
+        bad = sorted([*self.bad, *(self.locate(row, why) for row, why in problems.items())])
+        return replace(self.take(np.delete(np.arange(self.rows), list(problems))), bad=bad)
+
+
+SET_ASIDE = "; mend it, or set such rows aside with --bad-rows FILE"

@@ -1,0 +1,88 @@
+"""What every output format offers: tasks encode chunks, and one writer puts them in order."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from mapside.formats.batch import Batch, Type
+from mapside.storage.commit import Target
+from mapside.storage.files import Writer
+
+PART_SIZE = 256 << 20
+
+
+class Chunk(NamedTuple):
+    data: Any
+    rows: int
+    memory: int
+
+
+@dataclass(frozen=True)
+class Schema:
+    names: Sequence[str]
+    types: Sequence[Type]
+    header: bool = True
+
+
+class Encoder(ABC):
+    schema: Schema
+    suffix: str  # of a part's name
+
+    @abstractmethod
+    def encode(self, batches: Iterable[Batch]) -> Iterator[Chunk]:
+        """Runs in a task. The batches have the schema's columns, numbered from 0."""
+
+    @abstractmethod
+    def read_back(self, paths: Sequence[str]) -> Iterator[Any]:
+        """What was written to these files, as Arrow record batches of the schema."""
+
+    def start(self, writer: Writer) -> File:
+        return File(writer)
+
+
+class File:
+    """One output file. Formats with a frame around their chunks extend it."""
+
+    def __init__(self, writer: Writer) -> None:
+        self.writer = writer
+
+    def append(self, chunk: Chunk) -> None:
+        self.writer.write(chunk.data)
+
+    def finish(self) -> None:
+        self.writer.finish()
+
+
+class Sink:
+    """Writes chunks to a target: one file, or a folder of parts that each stand alone."""
+
+    def __init__(self, target: Target, encoder: Encoder) -> None:
+        self.target, self.encoder = target, encoder
+        self.rows = 0
+        self.parts: list[str] = []
+        self._file: File | None = None
+
+    def write(self, chunk: Chunk) -> None:
+        if self._file and self.target.is_folder and self._file.writer.size >= PART_SIZE:
+            self._file.finish()
+            self._file = None
+        self._current().append(chunk)
+        self.rows += chunk.rows
+
+    def finish(self) -> None:
+        self._current().finish()
+
+    def _current(self) -> File:
+        if self._file is None:
+            part = f"part-{len(self.parts):05}{self.encoder.suffix}"
+            self.parts.append(part if self.target.is_folder else "")
+            self._file = self.encoder.start(self.target.open(self.parts[-1]))
+        return self._file
+
+
+def bytes_chunk(data: bytes | memoryview, rows: int, codec: Any) -> Chunk:
+    data = codec.compress(data) if codec else data
+    return Chunk(data, rows, len(data))

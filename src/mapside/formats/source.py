@@ -1,0 +1,97 @@
+"""What every input offers to a job: named columns, and splits that become batches."""
+
+from __future__ import annotations
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field, replace
+
+from mapside.core.columns import Columns, fold
+from mapside.core.errors import InputError
+from mapside.formats.batch import Batch, Type
+from mapside.storage.inputs import InputFile
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a job asks of a source."""
+
+    columns: Sequence[int]
+    split_size: int
+    longest_record: int
+    set_aside: bool = False  # whether bad rows go to `Batch.bad`, or stop the job
+    casts: dict[int, Type] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Split(ABC):
+    request: Request
+    consumed: int  # its share of the source's size, for the progress bar
+
+    @property
+    @abstractmethod
+    def memory(self) -> int: ...
+
+    @abstractmethod
+    def parse(self) -> Batch: ...
+
+    def read(self) -> Batch:
+        batch = self.parse()
+        for column, kind in self.request.casts.items():
+            if column in self.request.columns:
+                batch = _cast(batch, column, kind, self.request.set_aside)
+        return batch
+
+
+class Source(ABC):
+    columns: Columns
+    stored_types: list[Type]
+    files: Sequence[InputFile] = ()
+    separator: str | None = None
+
+    def __init__(self) -> None:
+        self.casts: dict[int, Type] = {}  # from --types
+        self.notes: list[str] = []
+
+    @property
+    def size(self) -> int | None:
+        """The bytes as stored; None if the source can be read only once."""
+        sizes = [file.size for file in self.files]
+        return None if None in sizes else sum(filter(None, sizes))
+
+    def type(self, column: int) -> Type:
+        kind = self.casts.get(column, self.stored_types[column])
+        return None if str(kind) == "string" else kind
+
+    @abstractmethod
+    def splits(self, request: Request) -> Generator[Split, None, None]: ...
+
+    def close(self) -> None:  # noqa: B027
+        """Lets go of what was opened to learn the columns."""
+
+
+def match_columns(first: Columns, other: Columns) -> list[int]:
+    """Where each column of an input's first file is in another of its files."""
+    wanted, held = ([fold(name) for name in columns.names] for columns in (first, other))
+    if first.names == other.names:
+        return list(range(len(first)))
+    if sorted(wanted) != sorted(held) or len(set(held)) < len(held):
+        odd = sorted(set(wanted) ^ set(held)) or [name for name in held if held.count(name) > 1]
+        raise InputError(
+            f"{other.owner} and {first.owner} are one input, but their columns differ "
+            f"({', '.join(map(repr, odd[:3])) or 'in number'}); give them the same columns"
+        )
+    return [held.index(name) for name in wanted]
+
+
+def _cast(batch: Batch, column: int, kind: Type, set_aside: bool) -> Batch:
+    from mapside.formats.arrow.types import cast, uncastable
+
+    array = batch.array(column)
+    try:
+        return replace(batch, arrays=batch.arrays | {column: cast(array, kind)})
+    except ValueError:
+        rows = itertools.islice(uncastable(array, kind), None if set_aside else 1)
+        problems = {row: f"{str(array[row])[:60]!r} is not {kind}, as --types says" for row in rows}
+    return _cast(batch.reject(problems, set_aside), column, kind, set_aside)

@@ -1,0 +1,78 @@
+"""Whole records of delimited text, and how they become cells."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mapside.core.cells import NO_BYTE, Bytes, Cells, Offsets, padded
+from mapside.kernels.decode import FAULT_FIELDS, decode
+from mapside.kernels.scan import CR, LF, Syntax, count_even_rows, cut, scan
+
+
+@dataclass
+class Block:
+    text: Bytes
+    size: int
+    syntax: Syntax
+    most_fields: int
+
+    @classmethod
+    def of(cls, data: bytes, syntax: Syntax) -> Block:
+        """The whole records at the start of `data`."""
+        text = padded(data)
+        size, _, fields = cut(text, len(data), syntax)
+        return cls(text, size, syntax, fields)
+
+    def __post_init__(self) -> None:
+        self.marks: Offsets = np.empty(self.most_fields + 5, np.int32)
+        found = scan(self.text, self.size, self.syntax, self.marks)
+        self.fields, self.records, self.has_quotes, self.has_non_ascii = found
+
+    def cells(self, width: int) -> tuple[Cells, list[list[int]]]:
+        """The sound rows, and the start, end, kind and width of each faulty one."""
+        syntax = self.syntax
+        plain = not (self.has_quotes or syntax.padded or syntax.escape != NO_BYTE)
+        separator = syntax.separator if plain else NO_BYTE
+        if (
+            plain
+            and width > 1
+            and self.fields == self.records * width
+            and count_even_rows(self.text, self.marks, self.records, width) == self.records
+        ):
+            cells = Cells.grid(self.text, self.marks, self.marks[1:], width, self.records)
+            return cells._replace(separator=separator), []
+        values = self.text if plain else self.text.copy()
+        cells = Cells.blank(values, width, self.fields // width + 1)
+        faults = np.empty((self.records, FAULT_FIELDS), np.int32)
+        rows, faulty = decode(self.text, self.marks, self.fields, syntax, cells, faults)
+        return cells._replace(rows=rows, separator=separator), faults[:faulty].tolist()
+
+    @cached_property
+    def last_fields(self) -> np.ndarray:
+        """The place in `marks` of each record's end, after a zero."""
+        ends = self.text[self.marks[1 : self.fields + 1]]
+        return np.flatnonzero(np.concatenate([[True], (ends == LF) | (ends == CR)]))
+
+    def record_at(self, position: int) -> tuple[int, int]:
+        """The start and end of the record that holds a position."""
+        after = int(np.searchsorted(self._record_ends, position))
+        return int(self._record_ends[after - 1]) + 1, int(self._record_ends[after])
+
+    def lines_before(self, position: int) -> int:
+        return int(np.searchsorted(self._line_ends, position))
+
+    def excerpt(self, start: int, end: int) -> bytes:
+        return self.text[start:end].tobytes()
+
+    @cached_property
+    def _record_ends(self) -> np.ndarray:
+        return np.asarray(self.marks[self.last_fields], np.int64)
+
+    @cached_property
+    def _line_ends(self) -> np.ndarray:
+        text, following = self.text[: self.size], self.text[1 : self.size + 1]
+        lone_returns = (text == self.syntax.carriage_return) & (following != LF)
+        return np.flatnonzero((text == LF) | lone_returns)

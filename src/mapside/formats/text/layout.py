@@ -1,0 +1,225 @@
+"""Works out a text file's separator and header from its first lines."""
+
+from __future__ import annotations
+
+import codecs
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mapside.core.columns import Columns, number_names
+from mapside.core.errors import InputError, UsageError
+from mapside.formats.text.block import Block
+from mapside.formats.text.options import TextOptions
+from mapside.kernels.scan import LF, SPACE, TAB, Syntax
+from mapside.storage.compression import split_suffixes
+
+SEPARATORS = b",\t;|"
+LEADING_COMMENTS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[ \t]*[\r\n]|#[^\r\n]*)*+")
+
+_SAMPLE_ROWS = 100
+_PROSE = re.compile(rb"#[#! ]")  # unlike `#chrom` or `#fff`, this is hardly a header or a value
+
+
+@dataclass(frozen=True)
+class Layout:
+    syntax: Syntax
+    columns: Columns
+    width: int  # more than the columns if each line ends with a separator
+    start: int  # where the rows begin
+    first_line: int
+    skipped: int = 0  # lines above the header, or above the first row, that are not blank
+
+
+class _Record(NamedTuple):
+    start: int
+    end: int
+    width: int
+    is_comment: bool
+
+
+def find_layout(
+    name: str, head: bytes, options: TextOptions, wanted: Sequence[str]
+) -> Layout | None:
+    """None for a file with no line. `wanted` are names that the header must hold."""
+    if head.startswith(codecs.BOM_UTF8):
+        head = b"\n" * 3 + head[3:]  # as blank lines, it is skipped and positions stay true
+        bom_lines = 3
+    else:
+        bom_lines = 0
+    if not head.strip(b"\r\n \t"):
+        return None
+
+    def reading(separator: int) -> _Reading:
+        syntax = options.syntax(separator, head[bom_lines:])
+        if options.header is not False and separator != SPACE and bytes([separator, SPACE]) in head:
+            roomy = _Reading(name, head, syntax._replace(padded=True), options.header, wanted)
+            if roomy.is_padded():
+                return roomy
+        return _Reading(name, head, syntax, options.header, wanted)
+
+    if options.separator is not None:
+        return reading(options.separator).layout(bom_lines)
+    tables = [reading(separator) for separator in SEPARATORS if separator in head]
+    tables = [table for table in tables if table.is_table()]
+    if not any(table.holds_wanted for table in tables):
+        single = reading(LF)
+        if single.holds_wanted or not tables:
+            return single.layout(bom_lines)
+    return _best(name, tables).layout(bom_lines)
+
+
+def _best(name: str, tables: list[_Reading]) -> _Reading:
+    says_tabs = split_suffixes(name)[0] in (".tsv", ".tab")
+
+    def merit(table: _Reading) -> tuple[bool, float, bool]:
+        return table.holds_wanted, table.evenness, says_tabs and table.syntax.separator == TAB
+
+    best, *others = sorted(tables, key=merit, reverse=True)
+    if others and merit(others[0]) == merit(best):
+        one, other = (chr(table.syntax.separator) for table in (best, others[0]))
+        raise UsageError(f"{name} reads as well with {one!r} as with {other!r}; pass --delimiter")
+    return best
+
+
+class _Reading:
+    """The first lines of a file, as one separator cuts them."""
+
+    def __init__(
+        self, name: str, head: bytes, syntax: Syntax, header: bool | None, wanted: Sequence[str]
+    ):
+        self.name, self.head, self.syntax, self.header, self.wanted = (
+            name,
+            head,
+            syntax,
+            header,
+            wanted,
+        )
+        comments = LEADING_COMMENTS.match(head).end()  # type: ignore[union-attr]
+        self.block = Block.of(_disarm_quotes(head[:comments], syntax) + head[comments:], syntax)
+        self.records = list(self._first_records(comments))
+        self.rows = [record for record in self.records if not record.is_comment] or self.records
+        widths = Counter(record.width for record in self.rows if record.width > 1)
+        self.width = max(widths, key=widths.__getitem__, default=1)
+        self.top = self._find_top() if self.records else None
+        self.holds_wanted = self.top is not None and self._holds_wanted(self.top)
+        even = [record for record in self.rows if self.top and record.width == self.top.width]
+        self.evenness = len(even) / max(len(self.rows), 1)
+
+    def is_table(self) -> bool:
+        if not self.top or self.top.width == 1:
+            return False
+        return self.holds_wanted or self.evenness > 0.5 or self.top == self.rows[0]
+
+    def is_padded(self) -> bool:
+        if not self.top or self.top.width == 1:
+            return False
+        marks = self.block.marks[: self.block.fields + 1]
+        separators = marks[(marks >= self.top.start) & (marks < self.top.end)]
+        return bool((self.block.text[separators + 1] == SPACE).all())
+
+    def layout(self, bom_lines: int) -> Layout:
+        top = self.top
+        if top is None:
+            raise InputError(
+                f"{self.name}: its first line never ends; close its quote, or pass --quote none"
+            )
+        if self.header is False:
+            width = Counter(row.width for row in self.rows).most_common(1)[0][0]
+            start, names = top.start, number_names(width)
+        else:
+            start = top.end + 1 + (self.head[top.end : top.end + 2] == b"\r\n")
+            width, names = top.width, self._names(top)
+        line = 1 + self.block.lines_before(start) - bom_lines
+        columns = Columns(self.name, names, self.header)
+        return Layout(self.syntax, columns, width, start, line, self.records.index(top))
+
+    def _first_records(self, comments: int) -> Iterator[_Record]:
+        rows = 0
+        for earlier, last in itertools.pairwise(self.block.last_fields):
+            start, end = int(self.block.marks[earlier]) + 1, int(self.block.marks[last])
+            if last - earlier > 1 or self.head[start:end].strip(b" \t"):
+                yield _Record(start, end, int(last - earlier), start < comments)
+                rows += start >= comments
+            if rows == _SAMPLE_ROWS:
+                return
+
+    def _find_top(self) -> _Record:
+        """The header, or without one the first row."""
+        above = list(itertools.takewhile(self._may_skip, self.records))
+        top = self.records[len(above)] if len(above) < len(self.records) else self.rows[0]
+        if self.header is False:
+            return top
+        for record in (top, *reversed(above)):
+            fits = record.width == self.width or (record.width > 1 and not record.is_comment)
+            if fits and self._holds_wanted(record):
+                return record
+        if above and not self.wanted and above[-1].is_comment and self._may_be_row(above[-1]):
+            return above[-1]
+        return top
+
+    def _may_skip(self, record: _Record) -> bool:
+        if self.header is False:
+            return record.is_comment and not self._may_be_row(record)
+        if record.is_comment or record.width < self.width:
+            return True
+        filled = self._filled(record)
+        if record.width > self.width or (any(filled[1:]) and 2 * sum(filled) >= len(filled)):
+            return False
+        # A spreadsheet pads its title with separators, but a narrow table's rows are as empty.
+        return any(sum(self._filled(row)) > sum(filled) for row in self.rows[:10])
+
+    def _may_be_row(self, comment: _Record) -> bool:
+        return comment.width == self.width and not _PROSE.match(self.head, comment.start)
+
+    def _holds_wanted(self, record: _Record) -> bool:
+        if not self.wanted or self.header is False:
+            return False
+        columns = Columns(
+            self.name, tuple(value.decode(errors="replace") for value in self._values(record))
+        )
+        return all(columns.matches(name) for name in self.wanted)
+
+    def _names(self, header: _Record) -> tuple[str, ...]:
+        line = f"{self.name}, header"
+        try:
+            names = [value.decode().strip() for value in self._values(header)]
+        except UnicodeDecodeError:
+            raise InputError(
+                f"{line}: not UTF-8; pass --encoding, such as cp1252 or utf-16"
+            ) from None
+        if not names:
+            raise InputError(f"{line}: a quote is out of place; mend it, or pass --quote none")
+        if any("\0" in name for name in names):
+            raise InputError(
+                f"{line}: holds NUL bytes; if it is text, pass --encoding, such as utf-16-le"
+            )
+        if len(names) > 1 and not names[-1]:
+            filled = [self._filled(row) for row in self.rows if row.start > header.start]
+            while (
+                len(names) > 1
+                and not names[-1]
+                and not any(any(row[len(names) - 1 :]) for row in filled)
+            ):
+                names.pop()
+        return tuple(names)
+
+    def _filled(self, record: _Record) -> list[bool]:
+        return [bool(value.strip()) for value in self._values(record)] or [True]
+
+    def _values(self, record: _Record) -> list[bytes]:
+        """None at all if the record is malformed."""
+        cells, _ = Block.of(self.head[record.start : record.end] + b"\n", self.syntax).cells(
+            record.width
+        )
+        return cells.row(0) if cells.rows else []
+
+
+def _disarm_quotes(comments: bytes, syntax: Syntax) -> bytes:
+    """A lone quote in a comment must not swallow the lines below it."""
+    quote = bytes([syntax.quote & 0xFF])
+    lines = comments.splitlines(keepends=True)
+    return b"".join(line.replace(quote, b"_") if line.count(quote) % 2 else line for line in lines)

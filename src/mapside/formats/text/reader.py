@@ -1,0 +1,179 @@
+"""Reads delimited text files as one table."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mapside.core.budget import LONGEST_RECORD
+from mapside.core.cells import Cells
+from mapside.core.columns import Columns, number_names
+from mapside.core.errors import InputError
+from mapside.formats.batch import SET_ASIDE, BadRow, Batch
+from mapside.formats.cutter import Cut, cut_stream
+from mapside.formats.source import Request, Source, Split, match_columns
+from mapside.formats.text.block import Block
+from mapside.formats.text.layout import LEADING_COMMENTS, Layout, find_layout
+from mapside.formats.text.options import TextOptions
+from mapside.formats.text.utf8 import first_invalid_byte
+from mapside.kernels.decode import AFTER_QUOTE, QUOTED_BREAK
+from mapside.kernels.scan import LF
+from mapside.storage.inputs import InputFile
+from mapside.storage.streams import Stream
+
+_HEAD = 1 << 15
+_HEAD_LINES = 10
+_SIGNATURES = {
+    (b"\xff\xfe", b"\xfe\xff"): "is not UTF-8; pass --encoding utf-16",
+    (
+        b"PK\x03\x04",
+        b"\xd0\xcf\x11\xe0",
+    ): "is a workbook or a zip archive; save or unpack it as CSV",
+}
+
+
+class TextSource(Source):
+    def __init__(
+        self, files: Sequence[InputFile], first: Stream, options: TextOptions, wanted: Sequence[str]
+    ) -> None:
+        """`first` is the first file, open and unread. `wanted` helps to tell the header."""
+        super().__init__()
+        self.files, self.options, self.wanted = files, options, wanted
+        self._known: tuple[bytes, Layout] | None = None
+        self._opened: dict[int, tuple[Stream, Layout | None]] = {}
+        for index in range(len(files)):
+            self._opened[index] = self._open(index, None if index else first)
+            if layout := self._opened[index][1]:
+                break
+            self._opened[index][0].close()
+        if layout:
+            self.columns = layout.columns
+            self.separator = None if layout.syntax.separator == LF else chr(layout.syntax.separator)
+        elif options.header is False:
+            width = max((int(name) for name in wanted if name.isdecimal()), default=1)
+            self.columns = Columns(files[0].name, number_names(width), False)
+        else:
+            raise InputError(f"{files[0].name} is empty, so it has no header; see --no-header")
+        self.stored_types = [None] * len(self.columns)
+
+    def splits(self, request: Request) -> Generator[Split, None, None]:
+        for index, file in enumerate(self.files):
+            stream, layout = self._opened.pop(index) if index in self._opened else self._open(index)
+            with contextlib.closing(stream):
+                if layout:
+                    order = match_columns(self.columns, replace(layout.columns, owner=file.name))
+                    yield from text_splits(stream, file, layout, order, request)
+
+    def close(self) -> None:
+        while self._opened:
+            self._opened.popitem()[1][0].close()
+
+    def _open(self, index: int, stream: Stream | None = None) -> tuple[Stream, Layout | None]:
+        """A file's layout, and its stream at the first row."""
+        stream = stream or Stream(self.files[index], self.options.foreign_encoding)
+        try:
+            head = _read_head(stream)
+            if self._known and head.startswith(self._known[0]) and self._known[0][-1:] == b"\n":
+                layout: Layout | None = self._known[1]  # most files of a folder begin alike
+            else:
+                layout = self._learn(stream.name, head)
+        except BaseException:
+            stream.close()
+            raise
+        if layout:
+            stream.skip(layout.start)
+        return stream, layout
+
+    def _learn(self, name: str, head: bytes) -> Layout | None:
+        for signatures, problem in _SIGNATURES.items():
+            if head.startswith(signatures):
+                raise InputError(f"{name} {problem}")
+        options = self.options
+        if options.header is False and not options.delimiter and self.separator:
+            options = replace(options, delimiter=self.separator)  # no header can confirm another
+        layout = find_layout(name, head, options, self.wanted)
+        if layout and options.header is not False and layout.width == len(layout.columns):
+            self._known = head[: layout.start], layout
+        if layout and layout.skipped:
+            where = "first row" if options.header is False else "header"
+            note = f"{name}: skipped {layout.skipped} comment or title line(s) above the {where}"
+            self.notes += [] if note in self.notes else [note]
+        return layout
+
+
+def text_splits(
+    stream: Stream, file: InputFile, layout: Layout, order: Sequence[int], request: Request
+) -> Iterator[Split]:
+    for cut in cut_stream(stream, layout.syntax, layout.first_line, request, file.size):
+        yield TextSplit(request, cut.consumed, file.name, cut, layout, order)
+
+
+def _read_head(stream: Stream) -> bytes:
+    """The comments and some lines after them, with a line end added if the file stops there."""
+    size = _HEAD
+    while len(head := stream.peek(size)) == size and size <= LONGEST_RECORD:
+        body = LEADING_COMMENTS.match(head).end()  # type: ignore[union-attr]
+        lines = max(head.count(b"\n", body), head.count(b"\r", body))
+        if lines >= (_HEAD_LINES if size < 1 << 20 else 1):
+            return head
+        size = min(size * 4, LONGEST_RECORD + 1)
+    if len(head) > LONGEST_RECORD:
+        raise InputError(f"{stream.name}: its first record is longer than 64 MiB; is it text?")
+    return head if head.endswith(b"\n") else head + b"\n"
+
+
+@dataclass(frozen=True)
+class TextSplit(Split):
+    name: str
+    cut: Cut
+    layout: Layout
+    order: Sequence[int]
+
+    @property
+    def memory(self) -> int:
+        return 4 * self.cut.size + 16 * self.cut.most_fields
+
+    def parse(self) -> Batch:
+        block = Block(self.cut.text, self.cut.size, self.layout.syntax, self.cut.most_fields)
+        if block.has_non_ascii and (at := first_invalid_byte(block.text, block.size)) is not None:
+            raise self._bad_row(block, at, at, "not UTF-8").error(
+                "; pass --encoding, such as cp1252"
+            )
+        cells, faults = block.cells(self.layout.width)
+
+        def locate(row: int, problem: str) -> BadRow:
+            start, end = block.record_at(int(cells.before[row * cells.stride]) + 1)
+            return self._bad_row(block, start, end, problem)
+
+        bad = [self._fault(block, *fault) for fault in faults]
+        batch = Batch(cells.rows, cells.select(self.order), {}, bad, locate)
+        return batch.reject(self._unnamed_values(cells), self.request.set_aside)
+
+    def _unnamed_values(self, cells: Cells) -> dict[int, str]:
+        return {
+            row: f"a value in column {column + 1}, which has no name in the header"
+            for column in range(len(self.order), cells.width)
+            for row in np.flatnonzero(cells.sizes(column) > 0).tolist()
+            if cells.row(row)[column].strip()
+        }
+
+    def _fault(self, block: Block, start: int, end: int, kind: int, width: int) -> BadRow:
+        if kind == QUOTED_BREAK:  # the rows may be sound, so they are never set aside
+            raise self._bad_row(block, start, end, "a quote runs over a line break").error(
+                "; pass --quote none if quotes are plain text, or --quote '\"' if they are not"
+            )
+        problem = f"{width} field{'s' * (width != 1)}, not {self.layout.width}"
+        if kind == AFTER_QUOTE:
+            problem = "text follows a closing quote"
+        bad = self._bad_row(block, start, end, problem)
+        if not self.request.set_aside:
+            quoted = chr(block.syntax.quote & 0xFF) in bad.text
+            raise bad.error(" (if quotes are plain text, pass --quote none)" * quoted + SET_ASIDE)
+        return bad
+
+    def _bad_row(self, block: Block, start: int, end: int, problem: str) -> BadRow:
+        line = self.cut.first_line + block.lines_before(start)
+        return BadRow(self.name, line, problem, block.excerpt(start, end).decode())

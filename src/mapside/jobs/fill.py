@@ -1,0 +1,121 @@
+"""Repeats a table's rows up to a given number, to make a larger test input."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mapside.core.errors import InputError, check_at_least
+from mapside.formats.batch import Batch
+from mapside.formats.choose import open_source
+from mapside.formats.sink import Encoder, Schema
+from mapside.formats.source import Split
+from mapside.formats.spool import Spool
+from mapside.formats.text.options import TextOptions
+from mapside.jobs.job import STOP, Job, Tally
+from mapside.jobs.result import Result
+from mapside.storage.inputs import PathLike
+
+_REPEAT_BYTES = 1 << 22
+
+
+@dataclass(frozen=True)
+class _Repeat:
+    """So many rows of a split, which starts over when it runs out."""
+
+    split: Split
+    rows: int
+    memory: int
+
+
+def fill(
+    source: Any,
+    rows: int,
+    *,
+    output: PathLike | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    encoding: str | None = None,
+    dialect: str | None = None,
+    workers: int | None = None,
+    memory: int | str | None = None,
+    split_size: int | str | None = None,
+    temp_dir: PathLike | None = None,
+    engine: str = "local",
+    overwrite: bool = False,
+    report: PathLike | None = None,
+    quiet: bool = False,
+) -> Result:
+    """Writes exactly `rows` rows: those of `source`, from its first again as often as it takes."""
+    check_at_least("the number of rows", rows, 0)
+    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    with Job(
+        "fill", workers, memory, split_size, engine, overwrite, report, quiet, None, temp_dir
+    ) as job:
+        table = job.reads(open_source(source, "the table", options, ()))
+        columns = range(len(table.columns))
+        schema = Schema(table.columns.names, [table.type(c) for c in columns], header is not False)
+        job.writes(output, encoder := job.encoder(output, schema))
+        splits: Callable[[], Iterator[Split]] = partial(table.splits, job.request(table, columns))
+        first_pass = splits()
+        if table.size is None:
+            spool = job.closes(Spool(job.temp_dir))
+            first_pass, splits = spool.record(first_pass), spool.replay
+        counts = _count_rows(job, first_pass, table.size, rows)
+        if rows and not any(counts):
+            raise InputError(f"{table.columns.owner} has no rows to repeat")
+        job.run(
+            "filling", partial(_write, encoder), _repeats(splits, counts, rows), rows, unit="rows"
+        )
+        return job.finish()
+
+
+def _count_rows(job: Job, splits: Iterator[Split], size: int | None, enough: int) -> list[int]:
+    """The rows in each split, as far as they are needed."""
+    counts: list[int] = []
+    total = 0
+
+    def add(counted: _Repeat) -> object:
+        nonlocal total
+        counts.append(counted.rows)
+        total += counted.rows
+        return STOP if total >= enough else None
+
+    job.run("counting", _count, splits, size, add)
+    return counts
+
+
+def _count(split: Split) -> Iterator[_Repeat | Tally]:
+    yield _Repeat(split, split.read().rows, split.memory)
+    yield Tally(consumed=split.consumed)
+
+
+def _repeats(
+    splits: Callable[[], Iterator[Split]], counts: list[int], rows: int
+) -> Iterator[_Repeat]:
+    step = 1
+    passes: Iterator[Split] = itertools.chain.from_iterable(
+        itertools.islice(splits(), len(counts)) for _ in itertools.count()
+    )
+    if len(counts) == 1:  # a small table is read once, and repeated many times in each task
+        only = next(passes)
+        passes, step = itertools.repeat(only), max(_REPEAT_BYTES // only.memory, 1)
+    for count in itertools.cycle(counts):
+        if not rows:
+            return
+        split = next(passes)
+        if count:
+            yield _Repeat(split, min(count * step, rows), split.memory * step)
+        rows -= min(count * step, rows)
+
+
+def _write(encoder: Encoder, repeat: _Repeat) -> Iterator[Any]:
+    batch: Batch = repeat.split.read()
+    if repeat.rows != batch.rows:
+        batch = batch.take(np.arange(repeat.rows) % batch.rows)
+    yield from encoder.encode([batch])
+    yield Tally(consumed=repeat.rows)

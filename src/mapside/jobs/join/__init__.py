@@ -1,0 +1,90 @@
+"""The join: `query` says what is asked, `planner` picks a `plan`, and `execute` runs its `tasks`."""
+
+from dataclasses import replace
+from typing import Any
+
+from mapside.core.columns import Names, Pairs, parse_names
+from mapside.core.errors import UsageError, check_choice
+from mapside.formats.choose import open_source
+from mapside.formats.text.options import TextOptions
+from mapside.jobs.inputs import declare_types
+from mapside.jobs.job import Job
+from mapside.jobs.join.execute import Execution
+from mapside.jobs.join.plan import STRATEGIES, Plan
+from mapside.jobs.join.query import KINDS, VALIDATIONS, make_query
+from mapside.jobs.result import Result
+from mapside.storage.inputs import STANDARD, PathLike
+
+
+def join(
+    left: Any,
+    right: Any,
+    on: Names,
+    *,
+    right_on: Names | None = None,
+    how: str = "left",
+    select: Pairs | None = None,
+    output: PathLike | None = None,
+    validate: str | None = None,
+    trim: bool = False,
+    ignore_case: bool = False,
+    strategy: str = "auto",
+    keep_order: bool = False,
+    explain: bool = False,
+    types: Pairs | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    encoding: str | None = None,
+    dialect: str | None = None,
+    right_types: Pairs | None = None,
+    right_header: bool | None = None,
+    right_delimiter: str | None = None,
+    right_quote: str | None = None,
+    right_encoding: str | None = None,
+    right_dialect: str | None = None,
+    bad_rows: PathLike | None = None,
+    workers: int | None = None,
+    memory: int | str | None = None,
+    split_size: int | str | None = None,
+    temp_dir: PathLike | None = None,
+    engine: str = "local",
+    overwrite: bool = False,
+    report: PathLike | None = None,
+    quiet: bool = False,
+) -> Result:
+    """Joins two tables on the key columns `on`, as SQL's `JOIN ... USING` does.
+
+    `left` and `right` are each a file, folder or glob, a list of those, a pandas, Polars, DuckDB
+    or pyarrow table, or an earlier result. The rows go to `output`, or without one to temporary
+    files that last as long as the result. The options are those of `mapside join --help`, with
+    `header=False` for `--no-header`.
+    """
+    check_choice("--how", how, KINDS)
+    check_choice("--validate", validate, VALIDATIONS)
+    check_choice("--strategy", strategy, ("auto", *STRATEGIES))
+    if all(isinstance(given, str) and given == STANDARD for given in (left, right)):
+        raise UsageError("only one input can be standard input")
+    names = parse_names("--on", on), parse_names("--right-on", on if right_on is None else right_on)
+    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    right_options = options.overridden(
+        right_header, right_delimiter, right_quote, right_encoding, right_dialect
+    )
+    with Job(
+        "join", workers, memory, split_size, engine, overwrite, report, quiet, bad_rows, temp_dir
+    ) as job:
+        sources = (
+            job.reads(open_source(left, "the left table", options, names[0])),
+            job.reads(open_source(right, "the right table", right_options, names[1])),
+        )
+        declare_types(sources, types)
+        declare_types(sources[1:], right_types)
+        query = make_query(sources, names, how, select, validate, trim, ignore_case)
+        job.writes(output, job.encoder(output, query.schema))
+        plan = Plan(
+            "broadcast" if strategy == "auto" else strategy,
+            stored_bytes=sources[1].size,
+            streamed_bytes=sources[0].size,
+        )
+        Execution(job, query, plan).run()
+        return job.finish()

@@ -1,0 +1,66 @@
+"""When few keys match, looks for the usual causes: padding and letter case."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from mapside.core.cells import Cells, cells_of
+from mapside.operators.keys import Key, Keys
+from mapside.operators.table import KeyTable
+
+_SAMPLE = 20_000
+_PROBES = 500
+_MENDS: dict[str, list[Callable[[str], str]]] = {
+    "--trim": [str.strip],
+    "--ignore-case": [str.casefold, str.upper, str.capitalize],
+    "--trim --ignore-case": [
+        lambda part: part.strip().casefold(),
+        lambda part: part.strip().upper(),
+    ],
+}
+
+
+class KeySample(NamedTuple):
+    side: str
+    keys: Cells
+    memory: int = 0
+
+
+def hint(key: Key, streamed: Cells, stored: Cells | None, table: KeyTable | None) -> str | None:
+    """Tries a sample of each side on the other, and a few streamed keys on the whole table."""
+    own, others = _parts(key, streamed), _parts(key, stored) if stored else []
+    known = set(others)
+    own = [parts for parts in own if parts not in known]
+    if table:
+        own = [parts for parts, held in zip(own, _holds(table, own), strict=True) if not held]
+    for option, mends in _MENDS.items():
+        for one, other in _pairs(own, others, mends, table):
+            shown = (repr(",".join(parts)[:60]) for parts in (one, other))
+            return f"few keys matched, but {' and '.join(shown)} would match with {option}"
+    return None
+
+
+Parts = tuple[str, ...]
+
+
+def _pairs(
+    own: list[Parts], others: list[Parts], mends: list[Callable[[str], str]], table: KeyTable | None
+) -> Iterator[tuple[Parts, Parts]]:
+    mended = {tuple(map(mends[0], parts)): parts for parts in others}
+    for parts in own:
+        if (tidy := tuple(map(mends[0], parts))) in mended and all(tidy):
+            yield parts, mended[tidy]
+    if table:
+        tries = [(parts, tuple(map(mend, parts))) for parts in own[:_PROBES] for mend in mends]
+        held = _holds(table, [tidy for _, tidy in tries])
+        yield from (pair for pair, found in zip(tries, held, strict=True) if found)
+
+
+def _parts(key: Key, keys: Cells) -> list[Parts]:
+    sample = dict.fromkeys(keys._replace(rows=min(keys.rows, _SAMPLE)).values(0))
+    texts = (encoded.decode(errors="replace") for encoded in sample if encoded)
+    return [tuple(text.split("\0")[:-1]) if len(key.columns) > 1 else (text,) for text in texts]
+
+
+def _holds(table: KeyTable, keys: list[Parts]) -> list[bool]:
+    rows = [[("\0".join(parts) + "\0" * (len(parts) > 1)).encode()] for parts in keys]
+    return (table.probe(Keys.of(cells_of(rows)))[0] >= 0).tolist() if rows else []

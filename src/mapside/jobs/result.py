@@ -1,0 +1,80 @@
+"""What a job returns to Python."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mapside.core.errors import UsageError
+from mapside.core.report import Report
+from mapside.formats.sink import Sink
+from mapside.storage.files import writing
+from mapside.storage.staging import Staging, clear_dead
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class ResultFolder:
+    """A temporary folder that lasts as long as this object."""
+
+    def __init__(self, temp_dir: str | None) -> None:
+        import tempfile
+
+        parent = Path(temp_dir or tempfile.gettempdir())
+        clear_dead(parent)
+        with writing(f"a result to {parent} (see --temp-dir)"):
+            staging = Staging(parent)
+        self.path = staging.path
+        owner = os.getpid()  # a forked child must leave its parent's files alone
+        weakref.finalize(self, lambda: staging.remove() if os.getpid() == owner else None)
+
+
+class Result:
+    """A finished job. Any other job takes it as an input, as do pyarrow, Polars and DuckDB."""
+
+    def __init__(self, sink: Sink, report: Report, folder: ResultFolder | None) -> None:
+        self.rows = sink.rows
+        self.columns = list(sink.encoder.schema.names)
+        self.report = report
+        self.path = None if sink.target.is_stream else sink.target.path
+        self._encoder, self._folder = sink.encoder, folder
+        self._files = [str(sink.target.path / name) for name in sink.parts]
+
+    def __repr__(self) -> str:
+        return f"<mapside.Result: {self.rows:,} rows of {', '.join(self.columns)}>"
+
+    def to_arrow(self) -> pa.Table:
+        return self._reader().read_all()
+
+    def to_pandas(self) -> Any:
+        """Integer columns with nulls stay integers, as floats could not hold them all."""
+        import pandas as pd  # type: ignore[import-untyped, unused-ignore]
+        import pyarrow as pa
+
+        table = self.to_arrow()
+        holed = {column.type for column in table.columns if column.null_count}
+        exact = {kind: pd.ArrowDtype(kind) for kind in holed if pa.types.is_integer(kind)}
+        return table.to_pandas(types_mapper=exact.get)
+
+    def to_polars(self) -> Any:
+        import polars as pl
+
+        return pl.from_arrow(self.to_arrow(), rechunk=False)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._reader().__arrow_c_stream__(requested_schema)
+
+    def _reader(self) -> pa.RecordBatchReader:
+        import pyarrow as pa
+
+        from mapside.formats.arrow.ipc import arrow_schema
+
+        if self.path is None:
+            raise UsageError(
+                "the rows went to a pipe, and are gone; leave out `output` to keep them"
+            )
+        schema = arrow_schema(self._encoder.schema)
+        return pa.RecordBatchReader.from_batches(schema, self._encoder.read_back(self._files))

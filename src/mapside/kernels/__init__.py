@@ -1,0 +1,1 @@
+"""All compiled code: plain loops over flat arrays, built by Numba."""

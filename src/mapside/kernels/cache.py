@@ -1,0 +1,107 @@
+"""Keeps the kernels' object files in the user's cache folder, and links them into the process."""
+
+import functools
+import logging
+import os
+import sys
+import zlib
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from mapside.core.errors import MapsideError
+from mapside.core.machine import usable_cores
+from mapside.kernels import jit
+
+_MOST_COMPILERS = 2  # each takes about 200 MB
+_compiled: dict[str, bytes] = {}
+
+
+def address(name: str) -> int:
+    if name not in _compiled and (code := _read(name)):
+        _compiled[name] = code
+    if name not in _compiled:
+        _compile([other for other in jit.KERNELS if other not in _compiled and not _read(other)])
+    _linker().add_object_file(llvm.ObjectFileRef.from_data(_compiled[name]))
+    _linker().finalize_object()
+    return int(_linker().get_function_address(name))
+
+
+@functools.cache
+def target_machine() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    cpu, features = _processor()
+    return target.create_target_machine(cpu, features, opt=3, codemodel="jitdefault", jit=True)
+
+
+@functools.cache
+def _linker() -> Any:
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
+
+
+def _processor() -> tuple[str, str]:
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+@functools.cache
+def _folder() -> Path:
+    """Named for all that the machine code depends on, so that a stale file is never found."""
+    import hashlib
+
+    here = Path(__file__).parent
+    digest = hashlib.sha256(repr((llvmlite.__version__, _processor(), jit.CHECKED)).encode())
+    for source in [*sorted(here.glob("*.py")), here.parent / "core" / "cells.py"]:
+        digest.update(source.read_bytes())
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("MAPSIDE_CACHE") or Path(home, "mapside"), digest.hexdigest()[:20])
+
+
+def _checksum(code: bytes) -> bytes:
+    return zlib.crc32(code).to_bytes(4)
+
+
+def _read(name: str) -> bytes | None:
+    """A file that is cut short, or still being written, counts as absent."""
+    try:
+        stored = (_folder() / name).read_bytes()
+    except OSError:
+        return None
+    return stored[4:] if stored[:4] == _checksum(stored[4:]) else None
+
+
+def _compile(names: list[str]) -> None:
+    from concurrent.futures import ThreadPoolExecutor
+
+    logging.getLogger("mapside").info("Compiling for this processor; later runs start at once.")
+    count = min(usable_cores(), _MOST_COMPILERS, len(names))
+    with ThreadPoolExecutor(count) as pool:
+        for objects in pool.map(_run_compiler, [names[i::count] for i in range(count)]):
+            _compiled.update(objects)
+    try:
+        _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        for name in names:
+            (_folder() / name).write_bytes(_checksum(_compiled[name]) + _compiled[name])
+    except OSError as error:
+        logging.getLogger("mapside").info(
+            "Cannot keep the compiled code (%s); set MAPSIDE_CACHE to a writable folder.", error
+        )
+
+
+def _run_compiler(names: list[str]) -> dict[str, bytes]:
+    import marshal
+    import subprocess
+
+    # Numba's own optimiser is off, as `compiler` optimises each whole kernel afterwards.
+    env = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA_")}
+    env |= {"NUMBA_OPT": "0", "NUMBA_BOUNDSCHECK": str(int(jit.CHECKED))}
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
+    command = [sys.executable, "-P", "-m", "mapside.kernels.compiler", *names]
+    done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode:
+        raise MapsideError(f"Numba could not compile:\n{done.stderr.decode(errors='replace')}")
+    objects: dict[str, bytes] = marshal.loads(done.stdout)
+    return objects

@@ -1,0 +1,120 @@
+"""The child process that compiles the named kernels, and writes their object files to its output.
+
+This is the only module that imports Numba, and the only place for compile options.
+"""
+
+import gc
+import importlib
+import inspect
+import marshal
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import llvmlite.binding as llvm
+import numba
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+
+from mapside.kernels import cache, jit
+
+OPTIONS = {
+    "error_model": "numpy",
+    "_nrt": False,  # kernels allocate nothing, so they need none of Numba's run time
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+
+
+class Emitter:
+    """What an intrinsic writes its instructions with."""
+
+    def __init__(self, context: Any, builder: Any) -> None:
+        self.context = context
+        self.build = builder
+
+    def integer(self, bits: int, lanes: int = 0) -> Any:
+        return ir.VectorType(ir.IntType(bits), lanes) if lanes else ir.IntType(bits)
+
+    def splat(self, value: Any, lanes: int) -> Any:
+        vector = ir.VectorType(value.type, lanes)
+        first = self.build.insert_element(vector(None), value, ir.IntType(32)(0))
+        return self.build.shuffle_vector(first, first, self.integer(32, lanes)(None))
+
+    def pointer(self, data: Any, at: Any, kind: Any, size: int) -> Any:
+        """The address of `size` bytes at `data[at]`, checked when Numba's bounds checks are on."""
+        if jit.CHECKED:
+            array = self.context.make_array(types.uint8[::1])(self.context, self.build, data)
+            for index in (at, self.build.add(at, at.type(size - 1))) if size else ():
+                with self.build.if_then(self.build.icmp_unsigned(">=", index, array.nitems)):
+                    self.context.call_conv.return_user_exc(self.build, IndexError)
+            data = array.data
+        return self.build.bitcast(self.build.gep(data, [at]), kind.as_pointer())
+
+    def call(self, name: str, returns: Any, *args: Any) -> Any:
+        kind = ir.FunctionType(returns or ir.VoidType(), [arg.type for arg in args])
+        return self.build.call(cgutils.get_or_insert_function(self.build.module, kind, name), args)
+
+
+def _register_intrinsic(function: Callable[..., Any]) -> None:
+    def typer(*args: Any) -> Any:
+        return types.int64
+
+    parameters = list(inspect.signature(function).parameters.values())[1:]
+    typer.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        widened = [
+            context.cast(builder, arg, kind, types.int64)
+            if isinstance(kind, types.Integer)
+            else arg
+            for arg, kind in zip(args, signature.args, strict=True)
+        ]
+        result = function(Emitter(context, builder), *widened)
+        return ir.IntType(64)(0) if result is None else result
+
+    extending.type_callable(function)(lambda context: typer)
+    extending.lower_builtin(function, types.VarArg(types.Any))(lower)
+
+
+def _numba_type(hint: Any) -> Any:
+    if members := jit.fields(hint):
+        return types.BaseTuple.from_types([_numba_type(member) for member in members], hint)
+    if hint is int:
+        return types.int64
+    item = numba.from_dtype(jit.DTYPES[hint])
+    return item[::1] if jit.CHECKED else types.CPointer(item)
+
+
+def _object_file(name: str) -> bytes:
+    hints, results = jit.signature(jit.KERNELS[name])
+    arguments = tuple(map(_numba_type, hints))
+    returns = (
+        types.UniTuple(types.int64, results) if results > 1 else [types.none, types.int64][results]
+    )
+    compiled = numba.njit(returns(*arguments), **OPTIONS)(jit.KERNELS[name])
+    module = llvm.parse_assembly(compiled.inspect_llvm(arguments))
+    entry = module.get_function(compiled.overloads[arguments].fndesc.llvm_func_name)
+    for value in [*module.functions, *module.global_variables]:
+        if not value.is_declaration:
+            value.linkage = "internal"
+    entry.name, entry.linkage = name, "external"
+    passes = llvm.create_pass_builder(cache.target_machine(), llvm.PipelineTuningOptions(3))
+    passes.getModulePassManager().run(module, passes)
+    return bytes(cache.target_machine().emit_object(module))
+
+
+def main(names: list[str]) -> None:
+    gc.disable()
+    for name in names:
+        importlib.import_module(name.rpartition(".")[0])
+    for function in jit.INTRINSICS:
+        _register_intrinsic(function)
+    for function in jit.HELPERS:
+        extending.register_jitable(forceinline=True, **OPTIONS)(function)
+    sys.stdout.buffer.write(marshal.dumps({name: _object_file(name) for name in names}))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

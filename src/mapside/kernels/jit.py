@@ -1,0 +1,112 @@
+"""Marks functions for Numba, and calls their machine code without importing Numba.
+
+Importing Numba and opening its own cache takes longer than most small jobs. So a child process
+compiles each kernel to an object file once (`compiler`), later runs link that file (`cache`), and
+ctypes calls it with the GIL released.
+
+Inside a kernel an array is a bare pointer: index it, and pass lengths beside it.
+"""
+
+import ctypes
+import functools
+import os
+import threading
+import typing
+from collections.abc import Callable, Iterator
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+
+from mapside.core.cells import Bytes, Offsets, Words
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+CHECKED = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
+DTYPES: dict[Any, np.dtype[Any]] = {
+    Bytes: np.dtype(np.uint8),
+    Offsets: np.dtype(np.int32),
+    Words: np.dtype(np.int64),
+}
+
+KERNELS: dict[str, Callable[..., Any]] = {}
+HELPERS: list[Callable[..., Any]] = []
+INTRINSICS: list[Callable[..., Any]] = []
+
+_linking = threading.Lock()
+
+
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """An entry point. It takes ints, arrays and named tuples of them, and returns ints."""
+    name = f"{function.__module__}.{function.__name__}"
+    KERNELS[name] = function
+    native: Callable[..., R] | None = None
+
+    @functools.wraps(function)
+    def call(*args: P.args, **_: P.kwargs) -> R:
+        nonlocal native
+        if native is None:
+            with _linking:
+                native = native or _bind(name)
+        return native(args)
+
+    return call
+
+
+def helper(function: Callable[P, R]) -> Callable[P, R]:
+    """A function that kernels call; it is inlined."""
+    HELPERS.append(function)
+    return function
+
+
+def intrinsic(function: Callable[Concatenate[Any, P], Any]) -> Callable[P, int]:
+    """A function that emits LLVM instructions where a kernel calls it."""
+    INTRINSICS.append(function)
+    return typing.cast(Callable[P, int], function)
+
+
+def signature(function: Callable[..., Any]) -> tuple[list[Any], int]:
+    """The types of a kernel's parameters, and how many ints it returns."""
+    hints = typing.get_type_hints(function)
+    returned = hints.pop("return")
+    return list(hints.values()), len(typing.get_args(returned)) or int(returned is int)
+
+
+def fields(hint: Any) -> list[Any]:
+    """The types in a named tuple; none for an int or an array."""
+    return list(typing.get_type_hints(hint).values()) if hasattr(hint, "_fields") else []
+
+
+def _bind(name: str) -> Callable[..., Any]:
+    """Calls by Numba's convention: the result, the exception, then the flattened arguments."""
+    from mapside.kernels import cache
+
+    hints, results = signature(KERNELS[name])
+    dtypes = [DTYPES.get(leaf) for hint in hints for leaf in fields(hint) or [hint]]
+    count = sum(7 if CHECKED and dtype is not None else 1 for dtype in dtypes)
+    prototype = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 2, *[ctypes.c_int64] * count)
+    native = prototype(cache.address(name))
+    room = ctypes.c_int64 * (results + 2)
+
+    def call(args: tuple[Any, ...]) -> Any:
+        out = room()
+        if native(out, ctypes.byref(out, 8 * (results + 1)), *_flatten(args, dtypes)):
+            raise IndexError(f"{name} went out of bounds")
+        return tuple(out[:results]) if results > 1 else out[0] if results else None
+
+    return call
+
+
+def _flatten(args: tuple[Any, ...], dtypes: list[np.dtype[Any] | None]) -> Iterator[int]:
+    leaves: list[Any] = []
+    for arg in args:
+        leaves += arg if isinstance(arg, tuple) else (arg,)
+    for leaf, dtype in zip(leaves, dtypes, strict=True):
+        if dtype is None:
+            yield leaf
+        elif leaf.dtype != dtype or not leaf.flags.c_contiguous:
+            raise TypeError(f"a kernel needs a contiguous array of {dtype}, not {leaf.dtype}")
+        elif CHECKED:  # Numba's array: owner, parent, items, item size, data, shape, stride
+            yield from (0, 0, leaf.size, leaf.itemsize, leaf.ctypes.data, leaf.size, leaf.itemsize)
+        else:
+            yield leaf.ctypes.data

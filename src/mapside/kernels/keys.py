@@ -1,0 +1,61 @@
+"""Encodes and hashes keys."""
+
+from mapside.core.cells import Bytes, Cells, Words
+from mapside.kernels.intrinsics import find_byte, load_word, low_bits, mix
+from mapside.kernels.jit import helper, kernel
+from mapside.kernels.spans import append, cell, set_cell
+
+# The first fraction bits of the square roots of 2, 3 and 5, made odd.
+_SEED, _STEP, _FINISH = 0x6A09E667F3BCC909, -0x4498517A7B3558C5, 0x3C6EF372FE94F82B
+
+
+@helper
+def hash_bytes(data: Bytes, at: int, size: int) -> int:
+    """The same in every process and version: prepared tables depend on it."""
+    state = _SEED ^ size << 56
+    while size > 8:
+        state = mix(state ^ load_word(data, at), _STEP)
+        at += 8
+        size -= 8
+    return mix(mix(state ^ load_word(data, at) & low_bits(8 * size), _STEP), _FINISH)
+
+
+@kernel
+def hash_keys(keys: Cells, mask: int, hashes: Words) -> int:
+    """Returns how many keys are missing."""
+    missing = 0
+    for row in range(keys.rows):
+        start, size = cell(keys, row, 0)
+        hashes[row] = hash_bytes(keys.text, start, max(size, 0)) & mask
+        missing += size <= 0
+    return missing
+
+
+@helper
+def _append_part(out: Bytes, to: int, text: Bytes, start: int, size: int) -> int:
+    """Writes 0 as 1 1 and 1 as 1 2, so that a closing 0 keeps both equality and order."""
+    if size <= 64 and not (find_byte(text, start, 0) | find_byte(text, start, 1)) & low_bits(size):
+        to = append(out, to, text, start, size)
+    else:
+        for at in range(start, start + size):
+            low = text[at] <= 1
+            out[to] = 1
+            out[to + low] = text[at] + (1 if low else 0)
+            to += 1 + low
+    out[to] = 0
+    return to + 1
+
+
+@kernel
+def combine_parts(parts: Cells, keys: Cells) -> None:
+    """Makes one key of each row. It is missing if any part is."""
+    to = 0
+    for row in range(parts.rows):
+        begin = to
+        for column in range(parts.width):
+            start, size = cell(parts, row, column)
+            if size <= 0:
+                to = begin
+                break
+            to = _append_part(keys.text, to, parts.text, start, size)
+        set_cell(keys, row, begin, to - begin)

@@ -1,0 +1,157 @@
+"""Records, the form in which rows cross the shuffle and lie in the key table.
+
+A record is two packed cells: a key, and the rows that have it. A row is its packed cells.
+A missing key is written with no bytes.
+"""
+
+from mapside.core.cells import Bytes, Cells, Words
+from mapside.kernels.intrinsics import prefetch, scale
+from mapside.kernels.jit import helper, kernel
+from mapside.kernels.spans import (
+    append,
+    append_exactly,
+    cell,
+    packed_size,
+    read_packed,
+    same_bytes,
+    set_cell,
+    write_size,
+)
+
+# In place of the position of a record's rows: one row of nulls, and no row at all.
+ABSENT, SKIPPED = -1, -2
+SLACK = 32  # after each partition of a blob, for `append` to run into
+AHEAD = 16  # how many rows early a cache line is asked for
+
+
+@helper
+def read_record(data: Bytes, at: int) -> tuple[int, int, int, int]:
+    """The start and size of the key, and of the rows."""
+    key, key_size = read_packed(data, at)
+    rows, rows_size = read_packed(data, key + key_size)
+    return key, key_size, rows, rows_size
+
+
+@kernel
+def plan_records(
+    keys: Cells,
+    hashes: Words,
+    values: Cells,
+    keep_missing: int,
+    partitions: int,
+    runs: Words,
+    sizes: Words,
+    counts: Words,
+) -> int:
+    """Finds the runs of one key, and adds up each partition's bytes and records.
+
+    A run becomes one record, so an input that is grouped by key repeats no key. Writes the first
+    row, the end row and the size of the rows of each run to `runs`, and returns how many there are.
+    """
+    found = row = 0
+    while row < keys.rows:
+        first, size = row, 0
+        key, key_size = cell(keys, row, 0)
+        while True:
+            for column in range(values.width):
+                size += packed_size(cell(values, row, column)[1])
+            row += 1
+            if row == keys.rows or hashes[row] != hashes[first] or key_size <= 0:
+                break
+            other, other_size = cell(keys, row, 0)
+            if other_size != key_size or not same_bytes(keys.text, key, keys.text, other, key_size):
+                break
+        if key_size > 0 or keep_missing:
+            partition = scale(hashes[first], partitions)
+            sizes[partition] += packed_size(key_size) + packed_size(size)
+            counts[partition] += 1
+            runs[3 * found], runs[3 * found + 1], runs[3 * found + 2] = first, row, size
+            found += 1
+    return found
+
+
+@kernel
+def write_records(
+    keys: Cells,
+    hashes: Words,
+    values: Cells,
+    runs: Words,
+    count: int,
+    partitions: int,
+    cursors: Words,
+    blob: Bytes,
+) -> None:
+    for run in range(count):
+        first = runs[3 * run]
+        partition = scale(hashes[first], partitions)
+        key, key_size = cell(keys, first, 0)
+        key_size = max(key_size, 0)
+        to = append(blob, write_size(blob, cursors[partition], key_size), keys.text, key, key_size)
+        to = write_size(blob, to, runs[3 * run + 2])
+        for row in range(first, runs[3 * run + 1]):
+            for column in range(values.width):
+                start, size = cell(values, row, column)
+                to = append(blob, write_size(blob, to, size), values.text, start, max(size, 0))
+        cursors[partition] = to
+
+
+@kernel
+def scatter(blob: Bytes, sizes: Words, partitions: int, out: Bytes, cursors: Words) -> None:
+    """Appends each partition of a blob to the same partition of `out`."""
+    at = 0
+    for partition in range(partitions):
+        cursors[partition] = append_exactly(out, cursors[partition], blob, at, sizes[partition])
+        at += sizes[partition] + SLACK
+
+
+@kernel
+def walk_records(data: Bytes, at: int, count: int, found: Words, key_sizes: Words) -> int:
+    """Lists where the rows of the next `count` records are; each key ends just there."""
+    for record in range(count):
+        key, key_size, rows, rows_size = read_record(data, at)
+        found[record], key_sizes[record] = key + key_size, key_size
+        at = rows + rows_size
+    return at
+
+
+@kernel
+def unpack_rows(
+    data: Bytes,
+    found: Words,
+    count: int,
+    index: int,
+    resume: int,
+    cells: Cells,
+    room: int,
+    owners: Words,
+) -> tuple[int, int, int, int]:
+    """Copies out the rows at each position in `found`, until `cells` or its text is full.
+
+    `owners` gets the index in `found` of each row.
+    Returns the rows, the `index` and `resume` to go on from, and the room that the next row needs.
+    """
+    rows = to = 0
+    while index < count:
+        prefetch(data, found[min(index + AHEAD, count - 1)])
+        at = end = 0
+        if found[index] >= 0:
+            at, size = read_packed(data, found[index])
+            at, end = max(at, resume), at + size
+        while found[index] != SKIPPED:
+            if rows == cells.rows:
+                return rows, index, at, 0
+            begin = at
+            for column in range(cells.width):
+                start, size = read_packed(data, at) if end else (0, 0)
+                set_cell(cells, rows * cells.width + column, to + start - begin, size)
+                at = start + max(size, 0)
+            if to + at - begin > room:
+                return rows, index, begin, at - begin
+            to = append(cells.text, to, data, begin, at - begin)
+            owners[rows] = index
+            rows += 1
+            if at == end:
+                break
+        index += 1
+        resume = 0
+    return rows, index, 0, 0

@@ -1,0 +1,143 @@
+"""Finds the separators and line ends of delimited text, 64 bytes at a time.
+
+Each function starts at the beginning of a record, so it always knows whether it is inside quotes.
+"""
+
+from typing import NamedTuple
+
+from mapside.core.cells import NO_BYTE, Bytes, Offsets
+from mapside.kernels.intrinsics import (
+    count_ones,
+    drop_lowest_bit,
+    find_byte,
+    find_non_ascii,
+    leading_zeros,
+    low_bits,
+    trailing_zeros,
+)
+from mapside.kernels.jit import helper, kernel
+
+TAB, LF, CR, SPACE, QUOTE, BACKSLASH = b'\t\n\r "\\'
+
+
+class Syntax(NamedTuple):
+    separator: int  # LF in a file of one column
+    quote: int
+    escape: int
+    padded: int  # whether a space after the separator belongs to it
+    carriage_return: int  # LF where CR is data
+    quoted_breaks: int  # whether quotes may hold a line break
+
+
+@helper
+def _after(bits: int, earlier: int) -> int:
+    """The bytes that follow those of `bits`; `earlier` is the same mask of the last 64 bytes."""
+    return bits << 1 | earlier >> 63 & 1
+
+
+@helper
+def _running_parity(bits: int) -> int:
+    for shift in (1, 2, 4, 8, 16, 32):
+        bits ^= bits << shift
+    return bits
+
+
+@helper
+def _classify(
+    text: Bytes, at: int, size: int, syntax: Syntax, state: tuple[int, int, int, int]
+) -> tuple[int, int, tuple[int, int, int, int]]:
+    """The separators and the line ends that count, and the state for the next 64 bytes."""
+    was_quoted, was_opening, was_separator, was_escape = state
+    live = low_bits(size - at)
+    escapes = 0
+    if syntax.escape != NO_BYTE:
+        rest = find_byte(text, at, syntax.escape) & ~_after(0, was_escape)
+        while rest:
+            lowest = 1 << trailing_zeros(rest)
+            escapes |= lowest
+            rest &= ~(lowest | lowest << 1)
+        live &= ~_after(escapes, was_escape)
+    ends = (find_byte(text, at, LF) | find_byte(text, at, syntax.carriage_return)) & live
+    separators = find_byte(text, at, syntax.separator) & live
+    opening = separators | ends  # a quote that follows one of these opens a field
+    if syntax.padded:
+        opening |= find_byte(text, at, SPACE) & _after(separators, was_separator)
+    quotes = find_byte(text, at, syntax.quote) & live if syntax.quote != NO_BYTE else 0
+    quoted = was_quoted >> 63
+    while quotes:
+        inside = _running_parity(quotes) ^ quoted
+        stray = quotes & inside & ~_after(opening | quotes, was_opening)
+        if not stray:
+            quoted = inside
+            break
+        quotes ^= 1 << trailing_zeros(stray)  # plain text, as in `5" pipe`
+    return separators & ~quoted, ends & ~quoted, (quoted, opening | quotes, separators, escapes)
+
+
+@kernel
+def cut(text: Bytes, size: int, syntax: Syntax) -> tuple[int, int, int]:
+    """The size of the whole records in `text`, their lines, and at least their fields."""
+    state = (0, -1, 0, 0)
+    whole = whole_lines = lines = fields = returns = 0
+    for at in range(0, size, 64):
+        separators, ends, state = _classify(text, at, size, syntax, state)
+        earlier, returns = returns, find_byte(text, at, syntax.carriage_return)
+        feeds = find_byte(text, at, LF)
+        returns &= ~feeds
+        breaks = returns | feeds & ~_after(returns, earlier)
+        fields += count_ones(separators | ends)
+        ends &= ~(returns & ~low_bits(size - at - 1))  # a last CR may be half of a line end
+        if ends:
+            used = 64 - leading_zeros(ends)
+            whole, whole_lines = at + used, lines + count_ones(breaks & low_bits(used))
+        lines += count_ones(breaks)
+    return whole, whole_lines, fields
+
+
+@kernel
+def scan(text: Bytes, size: int, syntax: Syntax, marks: Offsets) -> tuple[int, int, int, int]:
+    """Writes -1 and then where each field ends; `marks` needs room for 4 more.
+
+    Returns the fields, the line ends, and whether there are quotes and non-ASCII bytes.
+    """
+    state = (0, -1, 0, 0)
+    fields = lines = quotes = high = 0
+    marks[0] = -1
+    for at in range(0, size, 64):
+        separators, ends, state = _classify(text, at, size, syntax, state)
+        live = low_bits(size - at)
+        quotes |= (find_byte(text, at, QUOTE) | find_byte(text, at, syntax.quote)) & live
+        high |= find_non_ascii(text, at) & live
+        lines += count_ones(ends)
+        rest = separators | ends
+        to = fields + 1
+        fields += count_ones(rest)
+        while rest:
+            for step in range(4):  # a fixed count spares a hard branch for each field
+                marks[to + step] = at + trailing_zeros(rest)
+                rest = drop_lowest_bit(rest)
+            to += 4
+    return fields, lines, int(quotes != 0), int(high != 0)
+
+
+@kernel
+def count_even_rows(text: Bytes, marks: Offsets, rows: int, width: int) -> int:
+    """How many of the first `rows` runs of `width` fields end at an LF."""
+    even = 0
+    for row in range(1, rows + 1):
+        even += text[marks[row * width]] == LF
+    return even
+
+
+@kernel
+def collect_non_ascii(text: Bytes, size: int, out: Bytes) -> int:
+    """Copies each byte that is not ASCII, and the byte after it. Returns how many that makes."""
+    to = high = 0
+    for at in range(0, size, 64):
+        earlier, high = high, find_non_ascii(text, at)
+        rest = (high | _after(high, earlier)) & low_bits(size - at)
+        while rest:
+            out[to] = text[at + trailing_zeros(rest)]
+            rest = drop_lowest_bit(rest)
+            to += 1
+    return to

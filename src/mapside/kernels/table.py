@@ -1,0 +1,194 @@
+"""Builds and probes the key table.
+
+The table is one buffer with a part for each hash partition. A part is its buckets, and then one
+record for each distinct key. A bucket is a cache line of 8 slots; a slot is 24 bits of the key's
+hash over the record's position in the part, or zero. With `p` twice and `q` once:
+
+    bucket   tag(q)|74  tag(p)|64  0 0 0 0 0 0
+    at 64    key "p"  rows "ab" "cd"
+    at 74    key "q"  rows "ef"
+
+So a lookup costs two cache misses whatever the key's length, and ends at the rows themselves.
+"""
+
+from typing import NamedTuple
+
+from mapside.core.cells import Bytes, Cells, Offsets, Words
+from mapside.kernels.intrinsics import (
+    drop_lowest_bit,
+    find_word,
+    load_word,
+    prefetch,
+    scale,
+    store_word,
+    trailing_zeros,
+)
+from mapside.kernels.jit import helper, kernel
+from mapside.kernels.keys import hash_bytes
+from mapside.kernels.records import ABSENT, AHEAD, read_record
+from mapside.kernels.spans import (
+    append,
+    append_exactly,
+    cell,
+    packed_size,
+    read_packed,
+    same_bytes,
+    write_size,
+)
+
+BUCKET = 64
+POSITION = (1 << 40) - 1
+PART_FIELDS = 3  # in the directory: the part's start, its buckets, the slots of all earlier parts
+
+
+class Table(NamedTuple):
+    data: Bytes
+    directory: Words
+    parts: int
+
+
+class Groups(NamedTuple):
+    """The distinct keys of one partition's records."""
+
+    of_record: Offsets
+    first: Words  # the position of the first record with the key
+    hashes: Words
+    sizes: Words  # of all its rows
+
+
+@helper
+def _tag(hashed: int) -> int:
+    return (hashed >> 32 | 1) << 40
+
+
+@helper
+def _home(hashed: int, buckets: int) -> int:
+    return scale(hashed << 32, buckets) * BUCKET
+
+
+@helper
+def _next(bucket: int, buckets: int) -> int:
+    return bucket + BUCKET if bucket + BUCKET < buckets * BUCKET else 0
+
+
+@helper
+def _rows_of(data: Bytes, record: int, text: Bytes, start: int, size: int) -> int:
+    """The position of the record's rows, if it has this key."""
+    key, key_size = read_packed(data, record)
+    return key + size if key_size == size and same_bytes(data, key, text, start, size) else ABSENT
+
+
+@kernel
+def group_records(
+    data: Bytes, count: int, hash_mask: int, seen: Offsets, capacity: int, groups: Groups
+) -> tuple[int, int]:
+    """Returns the distinct keys and the size of their merged records. `seen` starts as zeros."""
+    distinct = at = 0
+    for record in range(count):
+        key, key_size, rows, rows_size = read_record(data, at)
+        hashed = hash_bytes(data, key, key_size) & hash_mask
+        slot = scale(hashed << 32, capacity)
+        while True:
+            group = seen[slot] - 1
+            if group < 0:
+                group = distinct
+                seen[slot] = distinct = distinct + 1
+                groups.first[group], groups.hashes[group], groups.sizes[group] = at, hashed, 0
+                break
+            if (
+                groups.hashes[group] == hashed
+                and _rows_of(data, groups.first[group], data, key, key_size) != ABSENT
+            ):
+                break
+            slot = slot + 1 if slot + 1 < capacity else 0
+        groups.of_record[record] = group
+        groups.sizes[group] += rows_size
+        at = rows + rows_size
+    total = 0
+    for group in range(distinct):
+        total += packed_size(read_packed(data, groups.first[group])[1])
+        total += packed_size(groups.sizes[group])
+    return distinct, total
+
+
+@kernel
+def write_part(
+    data: Bytes, count: int, groups: Groups, distinct: int, buckets: int, part: Bytes
+) -> None:
+    """Fills a part whose buckets are zeros. Each key's rows keep their order."""
+    cursors = groups.first
+    to = buckets * BUCKET
+    for group in range(distinct):
+        prefetch(part, _home(groups.hashes[min(group + AHEAD, distinct - 1)], buckets))
+        bucket = _home(groups.hashes[group], buckets)
+        while not find_word(part, bucket, -1, 0):
+            bucket = _next(bucket, buckets)
+        slot = bucket + 8 * trailing_zeros(find_word(part, bucket, -1, 0))
+        store_word(part, slot, _tag(groups.hashes[group]) | to)
+        key, key_size, rows, rows_size = read_record(data, groups.first[group])
+        to = append(part, write_size(part, to, key_size), data, key, key_size)
+        to = write_size(part, to, groups.sizes[group])
+        cursors[group] = append(part, to, data, rows, rows_size)
+        to += groups.sizes[group]
+    at = started = 0
+    for record in range(count if count > distinct else 0):
+        _, _, rows, rows_size = read_record(data, at)
+        group = groups.of_record[record]
+        if group == started:
+            started += 1
+        else:
+            cursors[group] = append_exactly(part, cursors[group], data, rows, rows_size)
+        at = rows + rows_size
+
+
+@helper
+def _search(table: Table, hashed: int, text: Bytes, start: int, size: int) -> tuple[int, int]:
+    """The position of a key's rows and the number of its slot, by looking wherever it may be."""
+    entry = PART_FIELDS * scale(hashed, table.parts)
+    part, buckets = table.directory[entry], table.directory[entry + 1]
+    bucket = _home(hashed, buckets)
+    while True:
+        candidates = find_word(table.data, part + bucket, ~POSITION, _tag(hashed))
+        while candidates:
+            slot = bucket + 8 * trailing_zeros(candidates)
+            record = part + (load_word(table.data, part + slot) & POSITION)
+            rows = _rows_of(table.data, record, text, start, size)
+            if rows != ABSENT:
+                return rows, table.directory[entry + 2] + (slot >> 3)
+            candidates = drop_lowest_bit(candidates)
+        if load_word(table.data, part + bucket + BUCKET - 8) == 0:
+            return ABSENT, 0
+        bucket = _next(bucket, buckets)
+
+
+@kernel
+def probe(
+    table: Table, keys: Cells, hashes: Words, found: Words, miss: int, mark: int, marks: Bytes
+) -> int:
+    """Finds each key's rows, else `miss`, and may mark its slot. Returns how many were found.
+
+    Three rows are in hand at once: one asks for its bucket, one for its record, one compares.
+    """
+    matched = 0
+    for row in range(-2 * AHEAD, keys.rows):
+        ahead = row + 2 * AHEAD
+        if ahead < keys.rows:
+            entry = PART_FIELDS * scale(hashes[ahead], table.parts)
+            found[ahead] = table.directory[entry] + _home(hashes[ahead], table.directory[entry + 1])
+            prefetch(table.data, found[ahead])
+        ahead = row + AHEAD
+        if 0 <= ahead < keys.rows:
+            candidates = find_word(table.data, found[ahead], ~POSITION, _tag(hashes[ahead]))
+            slot = load_word(table.data, found[ahead] + 8 * (trailing_zeros(candidates) & 7))
+            part = table.directory[PART_FIELDS * scale(hashes[ahead], table.parts)]
+            prefetch(table.data, part + (slot & POSITION if candidates else 0))
+        if row >= 0:
+            start, size = cell(keys, row, 0)
+            rows, slot = (
+                _search(table, hashes[row], keys.text, start, size) if size > 0 else (ABSENT, 0)
+            )
+            found[row] = miss if rows == ABSENT else rows
+            matched += rows != ABSENT
+            if mark and rows != ABSENT and not marks[slot]:
+                marks[slot] = 1
+    return matched

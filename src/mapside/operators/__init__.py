@@ -1,0 +1,1 @@
+"""What jobs share: keys, the shuffle and the key table."""

@@ -1,0 +1,54 @@
+"""Rows packed under their keys: see `kernels.records` for the bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mapside.core.cells import Bytes, Cells, Words, buffer
+from mapside.kernels.records import unpack_rows, walk_records
+
+BATCH_BYTES = 1 << 20
+BATCH_ROWS = 1 << 15
+
+
+class Records(NamedTuple):
+    data: Bytes
+    start: int
+    records: int
+
+    def walk(self) -> Iterator[tuple[Words, Words]]:
+        """The position of the rows of some records at a time, and the sizes of their keys."""
+        at = self.start
+        for done in range(0, self.records, BATCH_ROWS):
+            found, key_sizes = np.empty((2, min(BATCH_ROWS, self.records - done)), np.int64)
+            at = walk_records(self.data, at, len(found), found, key_sizes)
+            yield found, key_sizes
+
+    def keys(self, found: Words, key_sizes: Words) -> Cells:
+        """The keys of one step of `walk`, which must lie within 2 GiB."""
+        base = found[0] - key_sizes[0]
+        after = (found - base).astype(np.int32)
+        return Cells.grid(
+            self.data[base:], (after - key_sizes - 1).astype(np.int32), after, 1, len(found)
+        )
+
+
+def unpack(data: Bytes, found: Words, width: int, extra: int = 0) -> Iterator[tuple[Cells, Words]]:
+    """The rows at these positions, some at a time, with each row's index in `found`.
+
+    `extra` is the bytes that the caller will add to each row.
+    """
+    most = max(min(BATCH_ROWS, 2 * BATCH_BYTES // (8 * width + extra + 1)), 1)
+    index = resume = needed = 0
+    while index < len(found):
+        room = max(BATCH_BYTES, needed)
+        cells = Cells.blank(buffer(room), max(width, 1), most)
+        owners = np.empty(cells.rows, np.int64)
+        rows, index, resume, needed = unpack_rows(
+            data, found, len(found), index, resume, cells, room, owners
+        )
+        if rows:
+            yield cells._replace(rows=rows), owners[:rows]

@@ -1,0 +1,140 @@
+"""The key table: built once from a shuffle, and shared by every task that probes it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mapside.core.cells import PAD, Bytes, Words, buffer
+from mapside.kernels.records import ABSENT
+from mapside.kernels.table import BUCKET, POSITION, Groups, Table, group_records, probe, write_part
+from mapside.operators import keys as key_encoding
+from mapside.operators.keys import Keys
+from mapside.operators.records import Records
+from mapside.operators.shuffle import Shuffle
+from mapside.storage.scratch import Allocate, mapped_zeros
+
+_KEYS_PER_BUCKET = 4  # of 8 slots, so that few buckets overflow
+_SLOTS = BUCKET // 8
+_WORK_PER_RECORD = 36  # bytes, while a part is built
+
+
+class PartShape(NamedTuple):
+    size: int
+    buckets: int
+    keys: int
+
+
+class Part(NamedTuple):
+    data: Bytes  # with padding past its size
+    shape: PartShape
+    memory: int
+
+
+def table_size(record_bytes: float, records: float, parts: int = 1) -> int:
+    """The most that a table of these records can take."""
+    return int(record_bytes + records * BUCKET / _KEYS_PER_BUCKET) + 2 * BUCKET * parts
+
+
+@dataclass(frozen=True)
+class Partition:
+    """One partition of a shuffle, as the split of a task that builds its part of a table."""
+
+    shuffle: Shuffle
+    index: int
+    room: int  # past this, the work is done in mapped files
+    temp_dir: str | None
+
+    @property
+    def memory(self) -> int:
+        return self._needed if self._needed <= self.room else 0
+
+    @property
+    def consumed(self) -> int:
+        return int(self.shuffle.sizes[self.index])
+
+    @property
+    def _needed(self) -> int:
+        count = int(self.shuffle.counts[self.index])
+        return self.consumed + table_size(self.consumed, count) + count * _WORK_PER_RECORD
+
+    def build(self) -> Part:
+        allocate: Allocate = (
+            np.empty if self.memory else functools.partial(mapped_zeros, self.temp_dir)
+        )
+        data, _, count = self.shuffle.read(self.index, self.shuffle.runs, allocate)
+        seen = allocate(2 * count + 1, np.int32)
+        seen[:] = 0
+        groups = Groups(allocate(count, np.int32), *(allocate(count, np.int64) for _ in range(3)))
+        distinct, size = group_records(data, count, key_encoding.HASH_MASK, seen, len(seen), groups)
+        buckets = distinct // _KEYS_PER_BUCKET + 1
+        end = buckets * BUCKET + size
+        shape = PartShape(end + -end % BUCKET, buckets, distinct)
+        part = _aligned(allocate(shape.size + BUCKET + PAD, np.uint8))
+        part[: buckets * BUCKET] = 0
+        write_part(data, count, groups, distinct, buckets, part)
+        part[end:] = 0
+        return Part(part, shape, shape.size if self.memory else 0)
+
+
+class KeyTable:
+    def __init__(self, data: Bytes, shapes: Sequence[PartShape]) -> None:
+        """`data` is the parts end to end, with padding."""
+        self.data, self.shapes = data, shapes
+        sizes, buckets, _ = np.array(shapes, np.int64).T
+        self._starts = np.cumsum(sizes) - sizes
+        self._first_slots = (np.cumsum(buckets) - buckets) * _SLOTS
+        self.slots = int(buckets.sum()) * _SLOTS
+        directory = np.stack([self._starts, buckets, self._first_slots], axis=1).ravel()
+        self._table = Table(data, directory, len(shapes))
+
+    def probe(
+        self, keys: Keys, miss: int = ABSENT, marks: Bytes | None = None
+    ) -> tuple[Words, int]:
+        """Where each key's rows are, and how many keys were found. Their slots are set in `marks`."""
+        found = np.empty(keys.cells.rows, np.int64)
+        marking = (False, self.data) if marks is None else (True, marks)
+        return found, probe(self._table, keys.cells, keys.hashes, found, miss, *marking)
+
+    def records(self, part: int) -> Records:
+        shape = self.shapes[part]
+        return Records(self.data, int(self._starts[part]) + shape.buckets * BUCKET, shape.keys)
+
+    def marked(self, part: int, marks: Bytes) -> Iterator[tuple[Words, np.ndarray]]:
+        """Where the rows of a part's keys are, some at a time, and whether each key is marked."""
+        start, first, count = (
+            self._starts[part],
+            self._first_slots[part],
+            self.shapes[part].buckets * _SLOTS,
+        )
+        slots = self.data[start : start + 8 * count].view(np.int64)
+        positions = np.sort(slots[marks[first : first + count] != 0] & POSITION) + start
+        earlier = 0
+        for found, _ in self.records(part).walk():
+            # A record starts after the rows of the one before it begin, and before its own.
+            through = np.searchsorted(positions, found)
+            yield found, np.diff(through, prepend=earlier) > 0
+            earlier = through[-1]
+
+
+class TableMemory:
+    """Takes a table's parts as a file would."""
+
+    def __init__(self, most: int) -> None:
+        self.data = _aligned(buffer(most + BUCKET))
+        self.size = 0
+
+    def write(self, data: memoryview) -> None:
+        self.data[self.size : self.size + len(data)] = np.asarray(data)
+        self.size += len(data)
+
+    def mapped(self) -> Bytes:
+        return self.data[: self.size + PAD]
+
+
+def _aligned(data: Bytes) -> Bytes:
+    return data[-data.ctypes.data % BUCKET :]

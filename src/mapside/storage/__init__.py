@@ -1,0 +1,1 @@
+"""Where bytes live: input paths, compression and the commit."""

@@ -1,0 +1,78 @@
+"""Writes files, and makes the two system calls that Python's `os` lacks."""
+
+import contextlib
+import ctypes
+import errno
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from mapside.core.errors import MapsideError
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_HERE, _EXCHANGE = -100, 2  # AT_FDCWD, RENAME_EXCHANGE
+_KEEP_SIZE = 1  # FALLOC_FL_KEEP_SIZE
+_RESERVE_FROM = 1 << 18
+
+
+class Writer:
+    """Appends to a file descriptor, which it owns."""
+
+    def __init__(self, descriptor: int, name: str, *, is_file: bool, durable: bool = False) -> None:
+        self.descriptor = descriptor
+        self.name = name
+        self.size = 0
+        self._reserves = is_file and hasattr(_libc, "fallocate")
+        self._durable = durable
+
+    def write(self, data: bytes | memoryview) -> None:
+        rest = memoryview(data)
+        if self._reserves and len(rest) >= _RESERVE_FROM:
+            # ext4 fills reserved blocks much faster. A failure here shows again in the write.
+            span = map(ctypes.c_int64, (self.size, len(rest)))
+            self._reserves = _libc.fallocate(self.descriptor, _KEEP_SIZE, *span) == 0
+        self.size += len(rest)
+        with writing(self.name):
+            while rest:
+                rest = rest[os.write(self.descriptor, rest) :]
+
+    def finish(self) -> None:
+        with writing(self.name):
+            if self._durable and self.descriptor >= 0:
+                os.fsync(self.descriptor)
+            self.close()
+
+    def close(self) -> None:
+        descriptor, self.descriptor = self.descriptor, -1
+        if descriptor >= 0:
+            os.close(descriptor)
+
+
+@contextlib.contextmanager
+def writing(name: str) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise MapsideError(f"cannot write {name}: {error.strerror or error}") from error
+
+
+def sync_folder(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def exchange(one: Path, other: Path) -> bool:
+    """Swaps two paths in one step, if the system and the file system can."""
+    if not hasattr(_libc, "renameat2"):
+        return False
+    if _libc.renameat2(_HERE, bytes(one), _HERE, bytes(other), _EXCHANGE) == 0:
+        return True
+    code = ctypes.get_errno()
+    if code in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
+        return False
+    raise OSError(code, os.strerror(code))

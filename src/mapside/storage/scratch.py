@@ -1,0 +1,52 @@
+"""Room on disk for what does not fit in memory. The files have no names, so none is left behind."""
+
+import mmap
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mapside.core.cells import PAD, Bytes
+from mapside.storage.files import Writer, writing
+
+Allocate = Callable[[int, Any], NDArray[Any]]
+
+
+class ScratchFile(Writer):
+    def __init__(self, folder: str | None) -> None:
+        import tempfile
+
+        name = f"temporary data to {folder or tempfile.gettempdir()} (see --temp-dir)"
+        with writing(name), tempfile.TemporaryFile(dir=folder) as file:
+            super().__init__(os.dup(file.fileno()), name, is_file=True)
+
+    def read_into(self, target: Bytes, offset: int) -> None:
+        rest = target.data
+        while rest:
+            count = os.preadv(self.descriptor, [rest], offset)
+            if not count:
+                raise OSError(f"{self.name} was cut short")
+            rest, offset = rest[count:], offset + count
+
+    def mapped(self) -> Bytes:
+        """All that was written. The map outlives the file's descriptor."""
+        self.write(bytes(PAD))
+        return map_file(self.descriptor)
+
+
+def map_file(descriptor: int) -> Bytes:
+    return np.frombuffer(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ), np.uint8)
+
+
+def mapped_zeros(folder: str | None, count: int, dtype: Any) -> NDArray[Any]:
+    """Like `np.zeros`, in a file. It is written first, since a full disk under a map is a crash."""
+    file = ScratchFile(folder)
+    try:
+        size, zeros = count * np.dtype(dtype).itemsize + 1, memoryview(bytes(1 << 20))
+        while file.size < size:
+            file.write(zeros[: size - file.size])
+        return np.frombuffer(mmap.mmap(file.descriptor, 0), dtype, count)
+    finally:
+        file.close()
