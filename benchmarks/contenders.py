@@ -22,7 +22,9 @@ def typed(job, path, text, integer):
 
 def query(job, left, right):
     columns = ", ".join(f'l."{name}"' if name == job.on else f'"{name}"' for name in job.select)
-    return f'SELECT {columns} FROM {left} AS l LEFT JOIN {right} AS r ON l."{job.on}" = r."{job.on}"'
+    return (
+        f'SELECT {columns} FROM {left} AS l LEFT JOIN {right} AS r ON l."{job.on}" = r."{job.on}"'
+    )
 
 
 def run_duckdb(job, tables):
@@ -85,7 +87,9 @@ def run_chdb(job, tables):
         return f"file('{path}', CSVWithNames, '{columns}')"
 
     kind = "Parquet" if job.output.endswith(".parquet") else "CSVWithNames"
-    select = query(job, scan(job.left), scan(job.right)).replace(f'l."{job.on}"', f'l."{job.on}" AS "{job.on}"', 1)
+    select = query(job, scan(job.left), scan(job.right)).replace(
+        f'l."{job.on}"', f'l."{job.on}" AS "{job.on}"', 1
+    )
     chdb.query(f"{select} INTO OUTFILE '{job.output}' FORMAT {kind} SETTINGS {settings}")
 
 
@@ -109,7 +113,11 @@ def run_datafusion(job, tables):
     sql = query(job, "one", "other")
     if tables:
         return lambda: context.sql(sql).to_arrow_table()
-    options = "'format.compression' 'snappy'" if job.output.endswith(".parquet") else "'format.has_header' 'true'"
+    options = (
+        "'format.compression' 'snappy'"
+        if job.output.endswith(".parquet")
+        else "'format.has_header' 'true'"
+    )
     context.sql(f"COPY ({sql}) TO '{job.output}' OPTIONS ({options})").collect()
 
 

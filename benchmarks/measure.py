@@ -71,7 +71,9 @@ def fresh(scratch: Path) -> Path:
     return scratch
 
 
-def run_once(tool: str, job: Workload, scratch: Path, check: bool, size: int) -> tuple[Timing, object]:
+def run_once(
+    tool: str, job: Workload, scratch: Path, check: bool, size: int
+) -> tuple[Timing, object]:
     in_memory = job.output == IN_MEMORY
     output = fresh(scratch) / ("out.parquet" if in_memory else job.output)
     if tool == "mapside":
@@ -93,7 +95,9 @@ def checksum(path: Path) -> tuple:
     rows = f"'{path}'" if path.suffix == ".parquet" else rows
     with duckdb.connect() as db:
         db.sql("SET enable_progress_bar = false")
-        return db.sql(f"SELECT count(*), sum(hash(*COLUMNS(*))) FROM (SELECT COLUMNS(*)::TEXT FROM {rows})").fetchone()
+        return db.sql(
+            f"SELECT count(*), sum(hash(*COLUMNS(*))) FROM (SELECT COLUMNS(*)::TEXT FROM {rows})"
+        ).fetchall()[0]
 
 
 def race(job: Workload, tools: list[str], rounds: int, scratch: Path) -> dict[str, Timing]:

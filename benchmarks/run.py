@@ -39,7 +39,9 @@ def against_peers(names: list[str], data: Data, rounds: int, peers: list[str]) -
         times = race(job, running, rounds, data.folder / "scratch")
         ours, cap = times[running[0]], job.memory and parse_size("--memory", job.memory)
         # A peer's own limit covers its buffers alone, so a quarter more is allowed.
-        rivals = [times[p] for p in peers if p in times and (not cap or times[p].memory < 1.25 * cap)]
+        rivals = [
+            times[p] for p in peers if p in times and (not cap or times[p].memory < 1.25 * cap)
+        ]
         ratio = min((rival.seconds for rival in rivals), default=0) / ours.seconds
         cap = 10**9 if name == "expand" else cap
         met = ratio >= target and (not cap or ours.memory <= cap)
@@ -60,12 +62,25 @@ def growth(data: Data, rounds: int) -> None:
     one, ten = (repeated(join_command(job, scratch / job.output), rounds, scratch) for job in jobs)
     met = ten.seconds <= 11 * one.seconds and ten.memory <= 1.05 * one.memory
     heading("Growth", "Left rows", "Ten times as many", "Ratio", "Target")
-    row("expand", one, ten, f"{ten.seconds / one.seconds:.1f}x", verdict("the same memory, 11x", met))
+    row(
+        "expand",
+        one,
+        ten,
+        f"{ten.seconds / one.seconds:.1f}x",
+        verdict("the same memory, 11x", met),
+    )
 
 
 def start_up(data: Data, rounds: int) -> None:
     scratch = data.folder / "scratch"
-    tiny = [MAPSIDE, "join", EXAMPLES / "annotations.csv", EXAMPLES / "ancestors.csv", "--on", "concept_id"]
+    tiny = [
+        MAPSIDE,
+        "join",
+        EXAMPLES / "annotations.csv",
+        EXAMPLES / "ancestors.csv",
+        "--on",
+        "concept_id",
+    ]
     heading("Start-up", "Time", "Target")
     for name, command, target, env in (
         ("--help", [MAPSIDE, "--help"], 0.2, {}),

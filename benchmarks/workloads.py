@@ -49,8 +49,12 @@ class Data:
         def make(path: Path) -> None:
             with duckdb.connect() as db:
                 db.sql("SET enable_progress_bar = false")
-                db.sql(f"CREATE MACRO pick(i, salt, n) AS (hash(hash(i + salt * 1e10::BIGINT), {self.seed}) % n::UBIGINT)::BIGINT")
-                db.sql(query).write_parquet(str(path)) if path.suffix == ".parquet" else db.sql(query).write_csv(str(path))
+                db.sql(
+                    f"CREATE MACRO pick(i, salt, n) AS (hash(hash(i + salt * 1e10::BIGINT), {self.seed}) % n::UBIGINT)::BIGINT"
+                )
+                db.sql(query).write_parquet(str(path)) if path.suffix == ".parquet" else db.sql(
+                    query
+                ).write_csv(str(path))
 
         return self.made(name, make)
 
@@ -68,7 +72,9 @@ class Data:
         """As pyarrow writes it by default."""
         from pyarrow import csv, parquet
 
-        return self.made(f"{path.stem}.parquet", lambda to: parquet.write_table(csv.read_csv(path), to))
+        return self.made(
+            f"{path.stem}.parquet", lambda to: parquet.write_table(csv.read_csv(path), to)
+        )
 
 
 def expand(data: Data) -> Workload:
@@ -89,7 +95,9 @@ def lookup(data: Data) -> Workload:
 def messy(data: Data) -> Workload:
     keys, rows = round(2_400_000 * data.scale), data.left_rows(8_000_000)
     key = "'ID-' || left(md5(k::TEXT) || 'x', 2 + pick(k, 1, 29)) || lpad(k::TEXT, 7, '0')"
-    cities = "['Zürich', 'São Paulo', 'Oslo', '東京', 'Washington, D.C.', 'Kraków', 'Lagos', 'Αθήνα']"
+    cities = (
+        "['Zürich', 'São Paulo', 'Oslo', '東京', 'Washington, D.C.', 'Kraków', 'Lagos', 'Αθήνα']"
+    )
     notes = """['ok', 'late, refunded', 'said "fine"', 'naïve approach', NULL, 'see log', 'n/a']"""
     names = "['Müller, Jan', 'Smith', 'O''Brien', 'Łukasz', 'García, Ana', 'Chen', 'Ivanov']"
     left = data.queried(
@@ -107,7 +115,20 @@ def messy(data: Data) -> Workload:
         FROM (SELECT range AS k FROM range({keys})) ORDER BY pick(k, 14, 1e15)""",
     )
     text = ["key", "city", "note", "day", "name", "home", "tier", "remark"]
-    select = ["id", "key", "city", "amount", "note", "day", "items", "name", "home", "account", "tier", "remark"]
+    select = [
+        "id",
+        "key",
+        "city",
+        "amount",
+        "note",
+        "day",
+        "items",
+        "name",
+        "home",
+        "account",
+        "tier",
+        "remark",
+    ]
     return Workload(left, right, "key", select, text=text)
 
 

@@ -27,6 +27,7 @@ ANNOTATIONS = 10_000_000
 
 _HIERARCHY = 4000  # concepts
 _REACH = 0.845  # how far up a parent may lie; this gives 9.2 ancestors a concept
+_FIRST_ID = 1_000_000  # of concepts and elements, for rows about as long as the thesis's
 _PER_ELEMENT = 150
 _UNKNOWN = 0.05
 _ROWS_PER_TASK = 1 << 14
@@ -59,11 +60,11 @@ class _World:
         row = np.arange(rows.start, rows.stop)
         rank = ((self.concepts + 1.0) ** self.chance(0, row)).astype(np.int64)  # Zipf's law
         concept = rank * (_STRIDE % self.concepts) % self.concepts
-        concept += 1 + self.concepts * (self.chance(1, row) < _UNKNOWN)
+        concept += _FIRST_ID + self.concepts * (self.chance(1, row) < _UNKNOWN)
         context, position = (
             (self.chance(i, row) * most).astype(np.int64) + 1 for i, most in ((2, 8), (3, 5000))
         )
-        return [row + 1, concept, row // _PER_ELEMENT + 1, context, position]
+        return [row + 1, concept, row // _PER_ELEMENT + _FIRST_ID, context, position]
 
     def relations(self, concepts: _Range) -> list[Words]:
         """Each concept but a hierarchy's first has an earlier one of that hierarchy as its parent."""
@@ -75,7 +76,7 @@ class _World:
                 ancestor - place + (place * self.chance(4, ancestor) ** _REACH).astype(np.int64)
             )
             concept, ancestor = concept[place > 0], ancestor[place > 0]
-            levels.append((concept + 1, ancestor + 1, np.full(len(concept), len(levels) + 1)))
+            levels.append((concept + _FIRST_ID, ancestor + _FIRST_ID, np.full(len(concept), len(levels) + 1)))
         columns = [np.concatenate(parts) for parts in zip(*levels, strict=True)]
         order = np.argsort(columns[0], kind="stable")
         return [np.arange(len(order)) + concepts.first_id, *(column[order] for column in columns)]

@@ -100,7 +100,10 @@ def _object_file(name: str) -> bytes:
         if not value.is_declaration:
             value.linkage = "internal"
     entry.name, entry.linkage = name, "external"
-    passes = llvm.create_pass_builder(cache.target_machine(), llvm.PipelineTuningOptions(3))
+    tuning = llvm.PipelineTuningOptions(3)
+    # The inner loops mostly run once or twice, so unrolling them only uses up registers.
+    tuning.loop_unrolling = tuning.loop_vectorization = tuning.loop_interleaving = False
+    passes = llvm.create_pass_builder(cache.target_machine(), tuning)
     passes.getModulePassManager().run(module, passes)
     return bytes(cache.target_machine().emit_object(module))
 

@@ -68,6 +68,21 @@ def prefetch(e: Any, data: Any, at: Any) -> None:
 
 
 @intrinsic
+def set_bits(e: Any, data: Any, at: Any, bits: Any) -> None:
+    """An atomic `data[at] |= bits`."""
+    byte = e.integer(8)
+    e.build.atomic_rmw("or", e.pointer(data, at, byte, 1), e.build.trunc(bits, byte), "monotonic")
+
+
+@intrinsic
+def choose(e: Any, condition: Any, one: Any, other: Any) -> Any:
+    """`one if condition else other` with no branch, for a condition that cannot be predicted."""
+    chosen = e.build.select(e.build.icmp_signed("!=", condition, condition.type(0)), one, other)
+    chosen.set_metadata("unpredictable", e.build.module.add_metadata([]))
+    return chosen
+
+
+@intrinsic
 def trailing_zeros(e: Any, word: Any) -> Any:
     return e.build.cttz(word, e.integer(1)(0))
 

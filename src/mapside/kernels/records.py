@@ -5,13 +5,14 @@ A missing key is written with no bytes.
 """
 
 from mapside.core.cells import Bytes, Cells, Words
-from mapside.kernels.intrinsics import prefetch, scale
+from mapside.kernels.intrinsics import scale
 from mapside.kernels.jit import helper, kernel
 from mapside.kernels.spans import (
     append,
     append_exactly,
     cell,
     packed_size,
+    prefetch_span,
     read_packed,
     same_bytes,
     set_cell,
@@ -21,7 +22,7 @@ from mapside.kernels.spans import (
 # In place of the position of a record's rows: one row of nulls, and no row at all.
 ABSENT, SKIPPED = -1, -2
 SLACK = 32  # after each partition of a blob, for `append` to run into
-AHEAD = 16  # how many rows early a cache line is asked for
+AHEAD = 128  # how many rows early a cache line is asked for; far, as hot keys pass quickly
 
 
 @helper
@@ -132,7 +133,7 @@ def unpack_rows(
     """
     rows = to = 0
     while index < count:
-        prefetch(data, found[min(index + AHEAD, count - 1)])
+        prefetch_span(data, found[min(index + AHEAD, count - 1)])
         at = end = 0
         if found[index] >= 0:
             at, size = read_packed(data, found[index])

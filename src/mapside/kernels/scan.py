@@ -37,9 +37,12 @@ def _after(bits: int, earlier: int) -> int:
 
 @helper
 def _running_parity(bits: int) -> int:
-    for shift in (1, 2, 4, 8, 16, 32):
-        bits ^= bits << shift
-    return bits
+    bits ^= bits << 1
+    bits ^= bits << 2
+    bits ^= bits << 4
+    bits ^= bits << 8
+    bits ^= bits << 16
+    return bits ^ bits << 32
 
 
 @helper
@@ -94,6 +97,12 @@ def cut(text: Bytes, size: int, syntax: Syntax) -> tuple[int, int, int]:
     return whole, whole_lines, fields
 
 
+@helper
+def _mark(marks: Offsets, to: int, at: int, rest: int) -> int:
+    marks[to] = at + trailing_zeros(rest)
+    return drop_lowest_bit(rest)
+
+
 @kernel
 def scan(text: Bytes, size: int, syntax: Syntax, marks: Offsets) -> tuple[int, int, int, int]:
     """Writes -1 and then where each field ends; `marks` needs room for 4 more.
@@ -112,10 +121,11 @@ def scan(text: Bytes, size: int, syntax: Syntax, marks: Offsets) -> tuple[int, i
         rest = separators | ends
         to = fields + 1
         fields += count_ones(rest)
-        while rest:
-            for step in range(4):  # a fixed count spares a hard branch for each field
-                marks[to + step] = at + trailing_zeros(rest)
-                rest = drop_lowest_bit(rest)
+        while rest:  # four at a time, which spares a hard branch for each field
+            rest = _mark(marks, to, at, rest)
+            rest = _mark(marks, to + 1, at, rest)
+            rest = _mark(marks, to + 2, at, rest)
+            rest = _mark(marks, to + 3, at, rest)
             to += 4
     return fields, lines, int(quotes != 0), int(high != 0)
 

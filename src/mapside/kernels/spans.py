@@ -4,7 +4,7 @@ A packed cell is its size and then its bytes. The size takes one byte, or a flag
 """
 
 from mapside.core.cells import EMPTY, Bytes, Cells
-from mapside.kernels.intrinsics import copy32, load_word, low_bits, store_word
+from mapside.kernels.intrinsics import copy32, load_word, low_bits, prefetch, store_word
 from mapside.kernels.jit import helper, kernel
 
 _LONG = 255
@@ -21,6 +21,13 @@ def cell(cells: Cells, row: int, column: int) -> tuple[int, int]:
 def set_cell(cells: Cells, field: int, start: int, size: int) -> None:
     cells.before[field] = start - 1
     cells.after[field] = start + size
+
+
+@helper
+def prefetch_span(data: Bytes, at: int) -> None:
+    """Even a short span often runs into a second cache line."""
+    prefetch(data, at)
+    prefetch(data, at + 56)
 
 
 @helper

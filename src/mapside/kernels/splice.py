@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 from mapside.core.cells import Bytes, Cells, Words
-from mapside.kernels.intrinsics import prefetch
 from mapside.kernels.jit import helper, kernel
 from mapside.kernels.records import ABSENT, AHEAD, SKIPPED
 from mapside.kernels.scan import LF, QUOTE
-from mapside.kernels.spans import append, cell, read_packed
+from mapside.kernels.spans import append, cell, prefetch_span, read_packed
 
 STORED = -1  # a step that takes the next piece of the stored row
 
@@ -30,48 +29,85 @@ def _end_line(out: Bytes, begin: int, to: int) -> int:
     return to
 
 
+@helper
+def _splice_steps(
+    pieces: Cells, row: int, stored: Bytes, at: int, end: int, template: Template, out: Bytes, to: int, room: int
+) -> tuple[int, int, int]:
+    """Writes one streamed row's lines while they fit. Returns `at`, `to` and the lines."""
+    lines = 0
+    while at < end:
+        begin, resume = to, at
+        for step in range(template.step_count):
+            if template.steps[step] == STORED:
+                source = stored
+                start, size = read_packed(stored, at)
+                at = start + size
+            else:
+                source = pieces.text
+                start, size = cell(pieces, row, template.steps[step])
+            if to + size > room:
+                return resume, begin, lines
+            to = append(out, to, source, start, size) + 1
+            out[to - 1] = template.separator
+        to = _end_line(out, begin, to)
+        lines += 1
+        for _ in range(template.unused):
+            start, size = read_packed(stored, at)
+            at = start + size
+    return at, to, lines
+
+
+@helper
+def _splice_two(
+    pieces: Cells, row: int, stored: Bytes, at: int, end: int, template: Template, out: Bytes, to: int, room: int
+) -> tuple[int, int, int]:
+    """The same for the usual line, of one piece from each side, at twice the speed."""
+    own, own_size = cell(pieces, row, 0)
+    own_first = template.steps[0] != STORED
+    lines = 0
+    while at < end:
+        start, size = read_packed(stored, at)
+        if to + size + own_size > room:
+            break
+        if own_first:
+            middle = append(out, to, pieces.text, own, own_size)
+            to = append(out, middle + 1, stored, start, size) + 1
+        else:
+            middle = append(out, to, stored, start, size)
+            to = append(out, middle + 1, pieces.text, own, own_size) + 1
+        out[middle], out[to - 1] = template.separator, LF
+        at = start + size
+        lines += 1
+    return at, to, lines
+
+
 @kernel
 def splice(
-    pieces: Cells,
-    found: Words,
-    table: Bytes,
-    template: Template,
-    row: int,
-    resume: int,
-    out: Bytes,
-    room: int,
+    pieces: Cells, found: Words, table: Bytes, template: Template, row: int, resume: int, out: Bytes, room: int
 ) -> tuple[int, int, int, int]:
     """Writes a line for each pair of a streamed row and a stored one, until `out` is full.
 
     Returns the bytes and lines written, and the `row` and `resume` to go on from.
     """
-    to = lines = 0
+    two = template.step_count == 2 and not template.unused
+    two = two and template.steps[0] + template.steps[1] == STORED
+    to, lines, first = 0, 0, row
     while row < pieces.rows:
-        prefetch(table, found[min(row + AHEAD, pieces.rows - 1)])
-        absent = found[row] == ABSENT
+        ahead = found[min(row + AHEAD, pieces.rows - 1)]
+        prefetch_span(table, ahead)
+        if lines > 2 * (row - first):  # keys have several rows each
+            prefetch_span(table, ahead + 120)
         if found[row] != SKIPPED:
-            stored = template.nulls if absent else table
-            at, size = read_packed(stored, 0 if absent else found[row])
+            stored = template.nulls if found[row] == ABSENT else table
+            at, size = read_packed(stored, max(found[row], 0))
             at, end = max(at, resume), at + size
-            while at < end:
-                begin, resume = to, at
-                for step in range(template.step_count):
-                    if template.steps[step] == STORED:
-                        source = stored
-                        start, size = read_packed(stored, at)
-                        at = start + size
-                    else:
-                        source = pieces.text
-                        start, size = cell(pieces, row, template.steps[step])
-                    if to + size > room:
-                        return begin, lines, row, resume
-                    to = append(out, to, source, start, size) + 1
-                    out[to - 1] = template.separator
-                to = _end_line(out, begin, to)
-                lines += 1
-                for _ in range(template.unused):
-                    start, size = read_packed(stored, at)
-                    at = start + size
+            if two:
+                at, to, more = _splice_two(pieces, row, stored, at, end, template, out, to, room)
+            else:
+                at, to, more = _splice_steps(pieces, row, stored, at, end, template, out, to, room)
+            lines += more
+            if at < end:
+                return to, lines, row, at
         row += 1
         resume = 0
     return to, lines, row, 0

@@ -15,6 +15,8 @@ from typing import NamedTuple
 
 from mapside.core.cells import Bytes, Cells, Offsets, Words
 from mapside.kernels.intrinsics import (
+    choose,
+    set_bits,
     drop_lowest_bit,
     find_word,
     load_word,
@@ -32,18 +34,18 @@ from mapside.kernels.spans import (
     cell,
     packed_size,
     read_packed,
+    prefetch_span,
     same_bytes,
     write_size,
 )
 
 BUCKET = 64
 POSITION = (1 << 40) - 1
-PART_FIELDS = 3  # in the directory: the part's start, its buckets, the slots of all earlier parts
 
 
 class Table(NamedTuple):
     data: Bytes
-    directory: Words
+    directory: Words  # for each part, its start and its number of buckets
     parts: int
 
 
@@ -142,53 +144,61 @@ def write_part(
 
 
 @helper
-def _search(table: Table, hashed: int, text: Bytes, start: int, size: int) -> tuple[int, int]:
-    """The position of a key's rows and the number of its slot, by looking wherever it may be."""
-    entry = PART_FIELDS * scale(hashed, table.parts)
+def _search(table: Table, hashed: int, text: Bytes, start: int, size: int) -> int:
+    """The position of a key's rows, by looking wherever it may be."""
+    entry = 2 * scale(hashed, table.parts)
     part, buckets = table.directory[entry], table.directory[entry + 1]
     bucket = _home(hashed, buckets)
     while True:
         candidates = find_word(table.data, part + bucket, ~POSITION, _tag(hashed))
         while candidates:
-            slot = bucket + 8 * trailing_zeros(candidates)
-            record = part + (load_word(table.data, part + slot) & POSITION)
-            rows = _rows_of(table.data, record, text, start, size)
+            slot = load_word(table.data, part + bucket + 8 * trailing_zeros(candidates))
+            rows = _rows_of(table.data, part + (slot & POSITION), text, start, size)
             if rows != ABSENT:
-                return rows, table.directory[entry + 2] + (slot >> 3)
+                return rows
             candidates = drop_lowest_bit(candidates)
         if load_word(table.data, part + bucket + BUCKET - 8) == 0:
-            return ABSENT, 0
+            return ABSENT
         bucket = _next(bucket, buckets)
 
 
 @kernel
-def probe(
-    table: Table, keys: Cells, hashes: Words, found: Words, miss: int, mark: int, marks: Bytes
-) -> int:
-    """Finds each key's rows, else `miss`, and may mark its slot. Returns how many were found.
+def probe(table: Table, keys: Cells, hashes: Words, found: Words, miss: int) -> int:
+    """Finds each key's rows, else `miss`. Returns how many were found.
 
-    Three rows are in hand at once: one asks for its bucket, one for its record, one compares.
+    It makes three short passes, so that each can ask for its cache lines well ahead.
     """
+    data, last = table.data, keys.rows - 1
+    for row in range(keys.rows):  # the bucket
+        entry = 2 * scale(hashes[row], table.parts)
+        found[row] = table.directory[entry] + _home(hashes[row], table.directory[entry + 1])
+    for row in range(keys.rows):  # the likely record; else 0, or ABSENT if the bucket has room
+        prefetch(data, found[min(row + AHEAD, last)])
+        candidates = find_word(data, found[row], ~POSITION, _tag(hashes[row]))
+        slot = load_word(data, found[row] + 8 * (trailing_zeros(candidates) & 7))
+        record = table.directory[2 * scale(hashes[row], table.parts)] + (slot & POSITION)
+        unlikely = 0 if load_word(data, found[row] + BUCKET - 8) else ABSENT
+        found[row] = choose(candidates, record, unlikely)
     matched = 0
-    for row in range(-2 * AHEAD, keys.rows):
-        ahead = row + 2 * AHEAD
-        if ahead < keys.rows:
-            entry = PART_FIELDS * scale(hashes[ahead], table.parts)
-            found[ahead] = table.directory[entry] + _home(hashes[ahead], table.directory[entry + 1])
-            prefetch(table.data, found[ahead])
-        ahead = row + AHEAD
-        if 0 <= ahead < keys.rows:
-            candidates = find_word(table.data, found[ahead], ~POSITION, _tag(hashes[ahead]))
-            slot = load_word(table.data, found[ahead] + 8 * (trailing_zeros(candidates) & 7))
-            part = table.directory[PART_FIELDS * scale(hashes[ahead], table.parts)]
-            prefetch(table.data, part + (slot & POSITION if candidates else 0))
-        if row >= 0:
-            start, size = cell(keys, row, 0)
-            rows, slot = (
-                _search(table, hashes[row], keys.text, start, size) if size > 0 else (ABSENT, 0)
-            )
-            found[row] = miss if rows == ABSENT else rows
-            matched += rows != ABSENT
-            if mark and rows != ABSENT and not marks[slot]:
-                marks[slot] = 1
+    for row in range(keys.rows):  # its rows
+        prefetch_span(data, found[min(row + AHEAD, last)])
+        start, size = cell(keys, row, 0)
+        rows = ABSENT
+        if found[row] != ABSENT and size > 0:
+            if found[row]:
+                rows = _rows_of(data, found[row], keys.text, start, size)
+            if rows == ABSENT:
+                rows = _search(table, hashes[row], keys.text, start, size)
+        found[row] = miss if rows == ABSENT else rows
+        matched += rows != ABSENT
     return matched
+
+
+@kernel
+def mark(found: Words, count: int, marks: Bytes) -> None:
+    """Sets a bit for each position. Tasks may share `marks`."""
+    for row in range(count):
+        prefetch(marks, found[min(row + AHEAD, count - 1)] >> 3)
+        at, bit = found[row] >> 3, 1 << (found[row] & 7)
+        if at >= 0 and not marks[at] & bit:
+            set_bits(marks, at, bit)

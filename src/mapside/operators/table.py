@@ -11,7 +11,7 @@ import numpy as np
 
 from mapside.core.cells import PAD, Bytes, Words, buffer
 from mapside.kernels.records import ABSENT
-from mapside.kernels.table import BUCKET, POSITION, Groups, Table, group_records, probe, write_part
+from mapside.kernels.table import BUCKET, Groups, Table, group_records, mark, probe, write_part
 from mapside.operators import keys as key_encoding
 from mapside.operators.keys import Keys
 from mapside.operators.records import Records
@@ -19,7 +19,6 @@ from mapside.operators.shuffle import Shuffle
 from mapside.storage.scratch import Allocate, mapped_zeros
 
 _KEYS_PER_BUCKET = 4  # of 8 slots, so that few buckets overflow
-_SLOTS = BUCKET // 8
 _WORK_PER_RECORD = 36  # bytes, while a part is built
 
 
@@ -87,38 +86,30 @@ class KeyTable:
         self.data, self.shapes = data, shapes
         sizes, buckets, _ = np.array(shapes, np.int64).T
         self._starts = np.cumsum(sizes) - sizes
-        self._first_slots = (np.cumsum(buckets) - buckets) * _SLOTS
-        self.slots = int(buckets.sum()) * _SLOTS
-        directory = np.stack([self._starts, buckets, self._first_slots], axis=1).ravel()
-        self._table = Table(data, directory, len(shapes))
+        self._table = Table(data, np.stack([self._starts, buckets], axis=1).ravel(), len(shapes))
 
-    def probe(
-        self, keys: Keys, miss: int = ABSENT, marks: Bytes | None = None
-    ) -> tuple[Words, int]:
-        """Where each key's rows are, and how many keys were found. Their slots are set in `marks`."""
+    def probe(self, keys: Keys, miss: int = ABSENT) -> tuple[Words, int]:
+        """Where each key's rows are, and how many keys were found."""
         found = np.empty(keys.cells.rows, np.int64)
-        marking = (False, self.data) if marks is None else (True, marks)
-        return found, probe(self._table, keys.cells, keys.hashes, found, miss, *marking)
+        return found, probe(self._table, keys.cells, keys.hashes, found, miss)
 
     def records(self, part: int) -> Records:
         shape = self.shapes[part]
         return Records(self.data, int(self._starts[part]) + shape.buckets * BUCKET, shape.keys)
 
-    def marked(self, part: int, marks: Bytes) -> Iterator[tuple[Words, np.ndarray]]:
-        """Where the rows of a part's keys are, some at a time, and whether each key is marked."""
-        start, first, count = (
-            self._starts[part],
-            self._first_slots[part],
-            self.shapes[part].buckets * _SLOTS,
-        )
-        slots = self.data[start : start + 8 * count].view(np.int64)
-        positions = np.sort(slots[marks[first : first + count] != 0] & POSITION) + start
-        earlier = 0
-        for found, _ in self.records(part).walk():
-            # A record starts after the rows of the one before it begin, and before its own.
-            through = np.searchsorted(positions, found)
-            yield found, np.diff(through, prepend=earlier) > 0
-            earlier = through[-1]
+
+class Marks:
+    """Which of a table's keys have been found: a bit at the position of each one's rows."""
+
+    def __init__(self, table: KeyTable, room: int, temp_dir: str | None) -> None:
+        size = len(table.data) // 8 + 1
+        self._bits = np.zeros(size, np.uint8) if size <= room else mapped_zeros(temp_dir, size, np.uint8)
+
+    def set(self, found: Words) -> None:
+        mark(found, len(found), self._bits)
+
+    def get(self, found: Words) -> np.ndarray:
+        return np.asarray(self._bits[found >> 3] >> (found & 7) & 1, bool)
 
 
 class TableMemory:

@@ -24,7 +24,7 @@ from mapside.jobs.join.query import Query, Side
 from mapside.jobs.join.tasks import Prober, Reader
 from mapside.jobs.join.validate import refuse_repeats
 from mapside.operators.shuffle import Shuffle
-from mapside.operators.table import KeyTable
+from mapside.operators.table import KeyTable, Marks
 from mapside.storage.scratch import mapped_zeros
 
 
@@ -103,11 +103,8 @@ class Execution:
         return stored, again
 
     def _stream(self, table: KeyTable, splits: Iterable[Split]) -> None:
-        marks = None
-        if self._finishes and table.slots > self.job.budget.flight // 8:
-            marks = mapped_zeros(self.job.temp_dir, table.slots, np.uint8)
-        elif self._finishes:
-            marks = np.zeros(table.slots, np.uint8)
+        room = self.job.budget.flight // 8
+        marks = Marks(table, room, self.job.temp_dir) if self._finishes else None
         self._table, prober = table, Prober(self.assembler, table, marks)
         self._read(self.streamed, partial(self._reader(self.streamed).stream, prober), splits)
         if self._finishes:

@@ -14,7 +14,7 @@ from mapside.jobs.join.assemble import Assembler
 from mapside.jobs.join.tasks import Prober
 from mapside.operators.records import Records
 from mapside.operators.shuffle import Run, Shuffle
-from mapside.operators.table import KeyTable, Partition
+from mapside.operators.table import KeyTable, Marks, Partition
 
 _BLOCK = 2 * MIB
 _HOT = 3  # times the usual partition
@@ -65,7 +65,8 @@ def share_out(stored: Sequence[Partition], streamed: Shuffle, finish: bool) -> l
 def join_share(assembler: Assembler, share: Share) -> Iterator[Any]:
     part = share.stored.build()
     table = KeyTable(part.data, [part.shape])
-    prober = Prober(assembler, table, np.zeros(table.slots, np.uint8) if share.finishes else None)
+    marks = Marks(table, share.stored.room // 8, share.stored.temp_dir) if share.finishes else None
+    prober = Prober(assembler, table, marks)
     yield from prober.stream_records(share.blocks(), emit=share.joins)
     if share.finishes:
         yield from prober.finish(0)

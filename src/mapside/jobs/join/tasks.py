@@ -18,7 +18,7 @@ from mapside.kernels.records import ABSENT, SKIPPED
 from mapside.operators.keys import Keys
 from mapside.operators.records import Records, unpack
 from mapside.operators.shuffle import Route
-from mapside.operators.table import KeyTable
+from mapside.operators.table import KeyTable, Marks
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Reader:
 
     def stream(self, prober: Prober, batch: Batch) -> Iterator[Any]:
         keys = self.side.key.encode(batch)
-        found, matched = prober.table.probe(keys, prober.miss, prober.marks)
+        found, matched = prober.probe(keys)
         yield from prober.emit([(batch, found)])
         yield from self.account(batch, keys, matched=matched)
 
@@ -68,9 +68,15 @@ class Reader:
 class Prober:
     """Joins streamed rows to one table, and afterwards gives the stored rows that stand alone."""
 
-    def __init__(self, assembler: Assembler, table: KeyTable, marks: Bytes | None) -> None:
+    def __init__(self, assembler: Assembler, table: KeyTable, marks: Marks | None) -> None:
         self.assembler, self.table, self.marks = assembler, table, marks
-        self.miss = ABSENT if assembler.streamed.keeps_unmatched else SKIPPED
+        self._miss = ABSENT if assembler.streamed.keeps_unmatched else SKIPPED
+
+    def probe(self, keys: Keys) -> tuple[Words, int]:
+        found, matched = self.table.probe(keys, self._miss)
+        if self.marks:
+            self.marks.set(found)
+        return found, matched
 
     def emit(self, matches: Iterable[Match]) -> Iterator[Any]:
         if not self.assembler.query.pairs:
@@ -88,7 +94,7 @@ class Prober:
             for records in blocks:
                 for rows_at, key_sizes in records.walk():
                     keys = Keys.of(records.keys(rows_at, key_sizes))
-                    found, _ = self.table.probe(keys, self.miss, self.marks)
+                    found, _ = self.probe(keys)
                     for cells, owners in (
                         unpack(records.data, rows_at, self.assembler.widths[streamed])
                         if emit
@@ -109,7 +115,8 @@ class Prober:
 
         def kept() -> Iterator[Cells]:
             nonlocal matched
-            for found, marked in self.table.marked(part, marks):
+            for found, _ in self.table.records(part).walk():
+                marked = marks.get(found)
                 for cells in self._rows(found[marked]):
                     matched += cells.rows
                     yield from [cells] * stored.keeps_matched
