@@ -143,7 +143,7 @@ def run_floor(job, tables):
 
 
 def in_memory(run, job):
-    """Times the call alone, with the tables loaded, and saves the rows only to have them checked."""
+    """Times the call alone, with the tables loaded. The rows are saved only to be checked."""
     import pyarrow as pa
     from pyarrow import parquet
 

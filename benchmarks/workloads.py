@@ -50,7 +50,8 @@ class Data:
             with duckdb.connect() as db:
                 db.sql("SET enable_progress_bar = false")
                 db.sql(
-                    f"CREATE MACRO pick(i, salt, n) AS (hash(hash(i + salt * 1e10::BIGINT), {self.seed}) % n::UBIGINT)::BIGINT"
+                    "CREATE MACRO pick(i, salt, n) AS "
+                    f"(hash(hash(i + salt * 1e10::BIGINT), {self.seed}) % n::UBIGINT)::BIGINT"
                 )
                 db.sql(query).write_parquet(str(path)) if path.suffix == ".parquet" else db.sql(
                     query

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from mapside.jobs.fill import fill
     from mapside.jobs.generate import generate
     from mapside.jobs.join import join
+    from mapside.jobs.prepare import prepare
     from mapside.jobs.result import Result
 
 __version__ = "0.1.0"
@@ -25,6 +26,7 @@ __all__ = [
     "fill",
     "generate",
     "join",
+    "prepare",
 ]
 
 

@@ -14,6 +14,7 @@ from mapside.cli.count import count
 from mapside.cli.fill import fill
 from mapside.cli.generate import generate
 from mapside.cli.join import join
+from mapside.cli.prepare import prepare
 
 app = typer.Typer(
     add_completion=False,
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for verb in (join, count, fill, generate):
+for verb in (join, prepare, count, fill, generate):
     app.command()(verb)
 
 

@@ -12,7 +12,7 @@ def join(
         str, o.path("LEFT", "A file, a folder, a quoted glob, or - for standard input.")
     ],
     right: Annotated[str, o.path("RIGHT", "The same, or a prepared table.")],
-    on: Annotated[str, o.text("COLS", "The key columns, with commas between them.")],
+    on: o.On,
     right_on: Annotated[
         str | None, o.text("COLS", "The right's key columns, if their names differ.")
     ] = None,
@@ -26,10 +26,8 @@ def join(
     validate: Annotated[
         str | None, o.text("1:1|m:1|1:m", "Fail if a side marked 1 repeats a key.")
     ] = None,
-    trim: Annotated[bool, o.flag("--trim", "Ignore white space around keys.")] = False,
-    ignore_case: Annotated[
-        bool, o.flag("--ignore-case", "Ignore the letter case of keys.")
-    ] = False,
+    trim: o.Trim = False,
+    ignore_case: o.IgnoreCase = False,
     strategy: Annotated[
         str, o.text("NAME", "auto (the default), broadcast, semi, disk or shuffle.")
     ] = "auto",
@@ -65,4 +63,6 @@ def join(
 ) -> None:
     """Join two tables on their key columns."""
     with showing(options := dict(locals())):
-        mapside.join(**options)
+        result = mapside.join(**options)
+    if explain:
+        print(result, flush=True)

@@ -28,6 +28,10 @@ Output = Annotated[
     ),
 ]
 
+On = Annotated[str, text("COLS", "The key columns, with commas between them.")]
+Trim = Annotated[bool, flag("--trim", "Ignore white space around keys.")]
+IgnoreCase = Annotated[bool, flag("--ignore-case", "Ignore the letter case of keys.")]
+
 Types = Annotated[
     str | None, text("COL=TYPE,...", "Read columns as int64, float64, date and so on, not as text.")
 ]

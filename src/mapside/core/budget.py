@@ -12,7 +12,7 @@ MIB = 1 << 20
 LONGEST_RECORD = 64 * MIB
 SMALLEST_BUDGET = 128_000_000
 
-_PROGRAM = 96 * MIB  # the interpreter and its libraries
+PROGRAM = 96 * MIB  # the interpreter and its libraries
 _SPLIT = MIB  # a split and its field positions then stay in a core's own cache
 _SMALLEST_SPLIT = MIB // 8
 _FLIGHT_PER_SPLIT_BYTE = 32  # two splits for each worker, their working arrays and their output
@@ -25,6 +25,8 @@ class Budget:
     total: int
     workers: int
     split_size: int
+    split_is_given: bool
+    largest_split: int
     flight: int  # for the splits and results that are on their way through the engine
     held: int  # for what stays between tasks: key tables and shuffled rows
 
@@ -43,15 +45,16 @@ class Budget:
             )
         workers = machine.usable_cores() if workers is None else workers
         check_at_least("--workers", workers, 1)
-        flight = min((total - _PROGRAM) // 3, workers * _FLIGHT_PER_WORKER)
+        flight = min((total - PROGRAM) // 3, workers * _FLIGHT_PER_WORKER)
         workers = min(workers, flight // (_FLIGHT_PER_SPLIT_BYTE * _SMALLEST_SPLIT))
         wanted = _SPLIT if split is None else parse_size("--split-size", split)
-        size = min(wanted, flight // (_FLIGHT_PER_SPLIT_BYTE * workers), LONGEST_RECORD)
-        return cls(total, workers, size, flight, total - _PROGRAM - flight)
+        largest = flight // (_FLIGHT_PER_SPLIT_BYTE * workers)
+        held = total - PROGRAM - flight
+        return cls(total, workers, min(wanted, largest), split is not None, largest, flight, held)
 
     @property
     def longest_record(self) -> int:
-        return min(LONGEST_RECORD, (self.total - _PROGRAM) // _COPIES_OF_A_RECORD)
+        return min(LONGEST_RECORD, (self.total - PROGRAM) // _COPIES_OF_A_RECORD)
 
 
 def parse_size(option: str, size: int | str) -> int:

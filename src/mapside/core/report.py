@@ -31,5 +31,9 @@ class Report:
         ]
         lines += [("plan", self.plan)] if self.plan else []
         lines += [("time", f"{self.seconds:.2f} s"), *(("note", note) for note in self.notes)]
-        width = max(len(label) for label, _ in lines)
-        return "\n".join(f"{label:<{width}}  {text}" for label, text in lines)
+        return aligned(lines)
+
+
+def aligned(lines: list[tuple[str, str]]) -> str:
+    width = max(len(label) for label, _ in lines)
+    return "\n".join(f"{label:<{width}}  {text}" for label, text in lines)

@@ -1,44 +1,110 @@
 """Picks the reader for an input, and the encoder for an output."""
 
 import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
-from mapside.core.errors import UsageError
+from mapside.core.budget import MIB, Budget
+from mapside.core.errors import InputError, UsageError
 from mapside.formats.sink import Encoder, Schema
 from mapside.formats.source import Source
 from mapside.formats.text.options import TextOptions
 from mapside.formats.text.reader import TextSource
 from mapside.formats.text.writer import TextEncoder
 from mapside.storage.compression import split_suffixes
-from mapside.storage.inputs import list_files
+from mapside.storage.inputs import InputFile, list_files
 from mapside.storage.streams import Stream
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".psv": "|"}
+PARQUET = (".parquet", ".pq")
+ARROW = (".arrow", ".feather", ".ipc")
+JSON_LINES = (".jsonl", ".ndjson", ".json")
+_UNWRITTEN = (
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".orc",
+    ".avro",
+    ".zip",
+    ".lz4",
+    ".db",
+    ".sqlite",
+    ".html",
+    ".xml",
+)
+
+_JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*("([^"\\]|\\.)*"\s*:|\})')
 
 
 def open_source(given: Any, name: str, options: TextOptions, wanted: Sequence[str]) -> Source:
     """`name` is for a table in memory; `wanted` are columns that a header must hold."""
-    if hasattr(given, "__arrow_c_stream__"):
-        from mapside.formats.arrow.source import TableSource
+    if hasattr(type(given), "__arrow_c_stream__"):
+        from mapside.formats.arrow.tables import table_source
 
-        return TableSource(name, given)
+        return table_source(name, given)
     paths = given if isinstance(given, list | tuple) else [given]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise UsageError(
-            f"{name} is a path, a list of paths or a table, not {type(given).__name__}"
+            f"{name} must be a path, a list of paths or a table, not {type(given).__name__}"
         )
     files = list_files(paths)
-    return TextSource(files, Stream(files[0], options.foreign_encoding), options, wanted)
+    first = Stream(files[0], options.foreign_encoding)
+    try:
+        return _open_files(files, first, options, wanted)
+    except BaseException:
+        first.close()
+        raise
 
 
-def open_encoder(path: str, schema: Schema, separator: str | None) -> Encoder:
+def _open_files(
+    files: list[InputFile], first: Stream, options: TextOptions, wanted: Sequence[str]
+) -> Source:
+    suffix, _ = split_suffixes(files[0].path)
+    if suffix in PARQUET or first.magic.startswith(b"PAR1\x15"):
+        from mapside.formats.parquet.reader import ParquetFiles
+
+        first.close()
+        return ParquetFiles(files)
+    if suffix in ARROW or first.magic.startswith(b"ARROW1\0\0"):
+        from mapside.formats.arrow.files import IpcFiles
+
+        first.close()
+        return IpcFiles(files)
+    head = first.peek(1024)
+    if suffix in JSON_LINES and head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"["):
+        raise InputError(
+            f"{first.name} is a JSON array; save it as JSON Lines, an object on each line"
+        )
+    if suffix in JSON_LINES or (_JSON_OBJECT.match(head) and not options.separator):
+        from mapside.formats.jsonl.reader import JsonSource
+
+        return JsonSource(files, first, options.foreign_encoding, wanted)
+    return TextSource(files, first, options, wanted)
+
+
+def open_encoder(path: str, schema: Schema, separator: str | None, budget: Budget) -> Encoder:
     """`separator` serves unless the name says otherwise."""
     suffix, codec = split_suffixes(path)
-    if suffix == ".arrow":
+    packed = codec.suffixes[0] if codec else ""
+    if suffix in _UNWRITTEN or (codec and suffix in PARQUET + ARROW):
+        raise UsageError(
+            f"{suffix}{packed} files cannot be written; try .csv, .tsv, .parquet or .jsonl"
+        )
+    if suffix in PARQUET + ARROW + JSON_LINES and len(set(schema.names)) < len(schema.names):
+        raise UsageError("two columns have one name, which only text output allows; see --select")
+    if suffix in PARQUET:
+        from mapside.formats.parquet.writer import ParquetEncoder
+
+        return ParquetEncoder(schema, min(16 * MIB, budget.flight // (8 * budget.workers)))
+    if suffix in ARROW:
         from mapside.formats.arrow.ipc import IpcEncoder
 
         return IpcEncoder(schema)
+    if suffix in JSON_LINES:
+        from mapside.formats.jsonl.writer import JsonEncoder
+
+        return JsonEncoder(schema, codec, ".jsonl" + packed)
     separator = SEPARATORS.get(suffix) or separator or ","
     suffix = next((own for own, used in SEPARATORS.items() if used == separator), ".txt")
-    return TextEncoder(schema, ord(separator), codec, suffix + (codec.suffixes[0] if codec else ""))
+    return TextEncoder(schema, ord(separator), codec, suffix + packed)

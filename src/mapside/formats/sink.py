@@ -30,6 +30,17 @@ class Schema:
 class Encoder(ABC):
     schema: Schema
     suffix: str  # of a part's name
+    wants_large_tasks = False  # even if their splits then outgrow a core's cache
+
+    @property
+    def task_size(self) -> int:
+        """The bytes of rows that one task should give it."""
+        return 8 << 20
+
+    def weigh(self, chunks: Iterable[Chunk]) -> tuple[int, int]:
+        """The rows in these chunks, and the bytes that they will take."""
+        sizes = [(chunk.rows, chunk.memory) for chunk in chunks]
+        return sum(rows for rows, _ in sizes), sum(size for _, size in sizes)
 
     @abstractmethod
     def encode(self, batches: Iterable[Batch]) -> Iterator[Chunk]:

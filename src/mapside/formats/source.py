@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
@@ -11,6 +12,9 @@ from mapside.core.columns import Columns, fold
 from mapside.core.errors import InputError
 from mapside.formats.batch import Batch, Type
 from mapside.storage.inputs import InputFile
+
+_MEMORY_PER_BYTE = 6  # about what a task needs for each byte of its split
+_MOST_SAMPLED = 32
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Request:
 @dataclass(frozen=True)
 class Split(ABC):
     request: Request
-    consumed: int  # its share of the source's size, for the progress bar
+    consumed: float  # its share of the source's size, for the progress bar
 
     @property
     @abstractmethod
@@ -49,6 +53,7 @@ class Source(ABC):
     stored_types: list[Type]
     files: Sequence[InputFile] = ()
     separator: str | None = None
+    rows: int | None = None  # if known without reading them
 
     def __init__(self) -> None:
         self.casts: dict[int, Type] = {}  # from --types
@@ -66,6 +71,15 @@ class Source(ABC):
 
     @abstractmethod
     def splits(self, request: Request) -> Generator[Split, None, None]: ...
+
+    def sample(self, request: Request, count: int) -> Generator[Split, None, None]:
+        """Enough for `count` splits, from several places if the source allows."""
+        room = count * request.split_size * _MEMORY_PER_BYTE
+        with contextlib.closing(self.splits(request)) as splits:
+            for split in itertools.islice(splits, _MOST_SAMPLED):
+                yield split
+                if (room := room - split.memory) <= 0:
+                    return
 
     def close(self) -> None:  # noqa: B027
         """Lets go of what was opened to learn the columns."""

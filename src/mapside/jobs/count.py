@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from mapside.formats.batch import Batch
-from mapside.formats.choose import open_source
 from mapside.formats.text.options import TextOptions
+from mapside.jobs.inputs import open_input
 from mapside.jobs.job import Job, Tally
 from mapside.storage.inputs import PathLike
 
@@ -32,7 +32,7 @@ def count(
     with Job(
         "count", workers, memory, split_size, engine, overwrite, report, quiet, bad_rows
     ) as job:
-        table = job.reads(open_source(source, "the table", options, ()))
+        table = job.reads(open_input(source, "the table", options, ()))
         job.stage()
         job.report.add("rows", 0)
         job.scan("counting", _count, table.splits(job.request(table, ())), table.size)

@@ -10,11 +10,11 @@ import numpy as np
 
 from mapside.core.errors import InputError, check_at_least
 from mapside.formats.batch import Batch
-from mapside.formats.choose import open_source
 from mapside.formats.sink import Encoder, Schema
 from mapside.formats.source import Split
 from mapside.formats.spool import Spool
 from mapside.formats.text.options import TextOptions
+from mapside.jobs.inputs import open_input
 from mapside.jobs.job import STOP, Job, Tally
 from mapside.jobs.result import Result
 from mapside.storage.inputs import PathLike
@@ -56,7 +56,7 @@ def fill(
     with Job(
         "fill", workers, memory, split_size, engine, overwrite, report, quiet, None, temp_dir
     ) as job:
-        table = job.reads(open_source(source, "the table", options, ()))
+        table = job.reads(open_input(source, "the table", options, ()))
         columns = range(len(table.columns))
         schema = Schema(table.columns.names, [table.type(c) for c in columns], header is not False)
         job.writes(output, encoder := job.encoder(output, schema))

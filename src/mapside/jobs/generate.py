@@ -67,7 +67,7 @@ class _World:
         return [row + 1, concept, row // _PER_ELEMENT + _FIRST_ID, context, position]
 
     def relations(self, concepts: _Range) -> list[Words]:
-        """Each concept but a hierarchy's first has an earlier one of that hierarchy as its parent."""
+        """A concept's parent is an earlier one of its hierarchy; the first is the root."""
         concept = ancestor = np.arange(concepts.start, concepts.stop)
         levels: list[tuple[Words, Words, Words]] = []
         while len(concept) and len(levels) != self.max_level:
@@ -76,7 +76,9 @@ class _World:
                 ancestor - place + (place * self.chance(4, ancestor) ** _REACH).astype(np.int64)
             )
             concept, ancestor = concept[place > 0], ancestor[place > 0]
-            levels.append((concept + _FIRST_ID, ancestor + _FIRST_ID, np.full(len(concept), len(levels) + 1)))
+            levels.append(
+                (concept + _FIRST_ID, ancestor + _FIRST_ID, np.full(len(concept), len(levels) + 1))
+            )
         columns = [np.concatenate(parts) for parts in zip(*levels, strict=True)]
         order = np.argsort(columns[0], kind="stable")
         return [np.arange(len(order)) + concepts.first_id, *(column[order] for column in columns)]

@@ -46,7 +46,7 @@ class Tally:
 
     counts: dict[str, int] = field(default_factory=dict)
     bad: Sequence[BadRow] = ()
-    consumed: int = 0
+    consumed: float = 0
     memory = 0
 
 
@@ -89,6 +89,10 @@ class Job:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - self._began
+
     def closes(self, thing: Closable) -> Closable:
         """Closes it when the job ends, however that happens."""
         self._cleanup.callback(thing.close)
@@ -101,7 +105,7 @@ class Job:
     def encoder(self, output: PathLike | None, schema: Schema) -> Encoder:
         separator = next((source.separator for source in self._sources if source.separator), None)
         return open_encoder(
-            "result.arrow" if output is None else local_path(output), schema, separator
+            "result.arrow" if output is None else local_path(output), schema, separator, self.budget
         )
 
     def writes(self, output: PathLike | None, encoder: Encoder) -> None:
@@ -120,7 +124,9 @@ class Job:
             target.check(inputs, self._targets)
             self._targets.append(self.closes(target))
         if self._bad_rows_path is not None:
-            self._bad_rows = Sink(extra[0], open_encoder(extra[0].given, _BAD_ROWS, None))
+            self._bad_rows = Sink(
+                extra[0], open_encoder(extra[0].given, _BAD_ROWS, None, self.budget)
+            )
         if self._report_path is not None:
             self._report_target = extra[-1]
             if extra[-1].is_folder:
@@ -163,7 +169,7 @@ class Job:
         unit: str = "bytes",
     ) -> None:
         """Sends chunks to the output, blobs to their shuffle, and other results to `consume`."""
-        began, done = time.perf_counter(), 0
+        began, done = time.perf_counter(), 0.0
         with contextlib.closing(self.engine.map(task, splits)) as results:
             for result in results:
                 if isinstance(result, Chunk):
@@ -189,7 +195,7 @@ class Job:
             report.add("bytes_spilled", spilled)
         report.notes[:0] = [note for source in self._sources for note in source.notes]
         report.seconds, report.peak_memory = (
-            time.perf_counter() - self._began,
+            self.elapsed,
             machine.peak_memory(),
         )
         if self._report_path is not None:

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 from mapside.core.errors import UsageError
 from mapside.core.report import Report
 from mapside.formats.sink import Sink
+from mapside.formats.source import Source
 from mapside.storage.files import writing
+from mapside.storage.inputs import list_files
 from mapside.storage.staging import Staging, clear_dead
 
 if TYPE_CHECKING:
@@ -34,6 +36,9 @@ class ResultFolder:
 
 class Result:
     """A finished job. Any other job takes it as an input, as do pyarrow, Polars and DuckDB."""
+
+    rows = 0
+    path: Path | None = None
 
     def __init__(self, sink: Sink, report: Report, folder: ResultFolder | None) -> None:
         self.rows = sink.rows
@@ -67,14 +72,23 @@ class Result:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._reader().__arrow_c_stream__(requested_schema)
 
+    def source(self, name: str) -> Source:
+        """The rows as another job's input."""
+        from mapside.formats.arrow.files import IpcFiles
+        from mapside.formats.arrow.tables import table_source
+
+        if self._folder:
+            return IpcFiles(list_files(self._files))
+        source = table_source(name, self._reader())
+        source.files = list_files(self._files)  # which that job must not overwrite
+        return source
+
     def _reader(self) -> pa.RecordBatchReader:
         import pyarrow as pa
 
         from mapside.formats.arrow.ipc import arrow_schema
 
         if self.path is None:
-            raise UsageError(
-                "the rows went to a pipe, and are gone; leave out `output` to keep them"
-            )
+            raise UsageError("this job kept no rows: they went to a pipe, or it was only explained")
         schema = arrow_schema(self._encoder.schema)
         return pa.RecordBatchReader.from_batches(schema, self._encoder.read_back(self._files))

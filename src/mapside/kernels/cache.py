@@ -48,7 +48,7 @@ def _processor() -> tuple[str, str]:
 
 
 @functools.cache
-def _folder() -> Path:
+def folder() -> Path:
     """Named for all that the machine code depends on, so that a stale file is never found."""
     import hashlib
 
@@ -67,7 +67,7 @@ def _checksum(code: bytes) -> bytes:
 def _read(name: str) -> bytes | None:
     """A file that is cut short, or still being written, counts as absent."""
     try:
-        stored = (_folder() / name).read_bytes()
+        stored = (folder() / name).read_bytes()
     except OSError:
         return None
     return stored[4:] if stored[:4] == _checksum(stored[4:]) else None
@@ -82,9 +82,9 @@ def _compile(names: list[str]) -> None:
         for objects in pool.map(_run_compiler, [names[i::count] for i in range(count)]):
             _compiled.update(objects)
     try:
-        _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         for name in names:
-            (_folder() / name).write_bytes(_checksum(_compiled[name]) + _compiled[name])
+            (folder() / name).write_bytes(_checksum(_compiled[name]) + _compiled[name])
     except OSError as error:
         logging.getLogger("mapside").info(
             "Cannot keep the compiled code (%s); set MAPSIDE_CACHE to a writable folder.", error

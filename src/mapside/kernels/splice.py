@@ -31,7 +31,15 @@ def _end_line(out: Bytes, begin: int, to: int) -> int:
 
 @helper
 def _splice_steps(
-    pieces: Cells, row: int, stored: Bytes, at: int, end: int, template: Template, out: Bytes, to: int, room: int
+    pieces: Cells,
+    row: int,
+    stored: Bytes,
+    at: int,
+    end: int,
+    template: Template,
+    out: Bytes,
+    to: int,
+    room: int,
 ) -> tuple[int, int, int]:
     """Writes one streamed row's lines while they fit. Returns `at`, `to` and the lines."""
     lines = 0
@@ -59,7 +67,15 @@ def _splice_steps(
 
 @helper
 def _splice_two(
-    pieces: Cells, row: int, stored: Bytes, at: int, end: int, template: Template, out: Bytes, to: int, room: int
+    pieces: Cells,
+    row: int,
+    stored: Bytes,
+    at: int,
+    end: int,
+    template: Template,
+    out: Bytes,
+    to: int,
+    room: int,
 ) -> tuple[int, int, int]:
     """The same for the usual line, of one piece from each side, at twice the speed."""
     own, own_size = cell(pieces, row, 0)
@@ -83,7 +99,14 @@ def _splice_two(
 
 @kernel
 def splice(
-    pieces: Cells, found: Words, table: Bytes, template: Template, row: int, resume: int, out: Bytes, room: int
+    pieces: Cells,
+    found: Words,
+    table: Bytes,
+    template: Template,
+    row: int,
+    resume: int,
+    out: Bytes,
+    room: int,
 ) -> tuple[int, int, int, int]:
     """Writes a line for each pair of a streamed row and a stored one, until `out` is full.
 

@@ -16,12 +16,12 @@ from typing import NamedTuple
 from mapside.core.cells import Bytes, Cells, Offsets, Words
 from mapside.kernels.intrinsics import (
     choose,
-    set_bits,
     drop_lowest_bit,
     find_word,
     load_word,
     prefetch,
     scale,
+    set_bits,
     store_word,
     trailing_zeros,
 )
@@ -33,8 +33,8 @@ from mapside.kernels.spans import (
     append_exactly,
     cell,
     packed_size,
-    read_packed,
     prefetch_span,
+    read_packed,
     same_bytes,
     write_size,
 )

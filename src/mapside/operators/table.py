@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -93,6 +93,9 @@ class KeyTable:
         found = np.empty(keys.cells.rows, np.int64)
         return found, probe(self._table, keys.cells, keys.hashes, found, miss)
 
+    def part(self, part: int) -> Bytes:
+        return self.data[self._starts[part] :][: self.shapes[part].size]
+
     def records(self, part: int) -> Records:
         shape = self.shapes[part]
         return Records(self.data, int(self._starts[part]) + shape.buckets * BUCKET, shape.keys)
@@ -103,7 +106,9 @@ class Marks:
 
     def __init__(self, table: KeyTable, room: int, temp_dir: str | None) -> None:
         size = len(table.data) // 8 + 1
-        self._bits = np.zeros(size, np.uint8) if size <= room else mapped_zeros(temp_dir, size, np.uint8)
+        self._bits = (
+            np.zeros(size, np.uint8) if size <= room else mapped_zeros(temp_dir, size, np.uint8)
+        )
 
     def set(self, found: Words) -> None:
         mark(found, len(found), self._bits)

@@ -22,7 +22,7 @@ _MANIFEST_FORMAT = 1
 
 
 class Target:
-    """A place for output: a file, a folder of files, or a stream that is written straight through."""
+    """A place for output: a file, a folder, or a stream that is written straight through."""
 
     def __init__(self, given: PathLike, *, overwrite: bool, stored: bool = False) -> None:
         self.given = local_path(given)
@@ -156,7 +156,7 @@ class Target:
             )
         if self.is_folder and (foreign := _foreign_files(self.path)):
             raise UsageError(
-                f"{self.name} holds {foreign[0]!r}, which mapside did not write; choose another folder"
+                f"{self.name} holds {foreign[0]!r}, which mapside did not write; name another"
             )
         if not self._overwrite:
             raise UsageError(f"{self.name} exists; pass --overwrite to replace it")

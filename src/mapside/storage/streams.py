@@ -47,7 +47,8 @@ class Stream:
     def __init__(self, file: InputFile, encoding: str | None = None) -> None:
         self.name = file.name
         self._raw = _Raw(file)
-        self.codec = codec_of_content(self._raw.head)
+        self.magic = self._raw.head
+        self.codec = codec_of_content(self.magic)
         self._bytes: Any = self.codec.open(self._raw) if self.codec else self._raw
         self._text = encoding and io.TextIOWrapper(self._bytes, encoding, newline="")  # type: ignore[type-var]
         self._ahead = memoryview(b"")

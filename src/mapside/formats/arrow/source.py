@@ -1,20 +1,32 @@
-"""Sources that come as Arrow batches: tables in memory, and the base of typed files."""
+"""Sources that come as Arrow batches: the base of typed files and of tables in memory."""
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 from abc import abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from mapside.core.columns import Columns
 from mapside.core.errors import InputError
+from mapside.formats.arrow import buffers
 from mapside.formats.arrow.types import plain_type
 from mapside.formats.batch import BadRow, Batch
 from mapside.formats.source import Request, Source, Split
+
+_SPREAD_FROM = 1 << 21  # rows; fewer may all be in one row group
+
+
+class Stretch(NamedTuple):
+    """One file or table."""
+
+    name: str
+    batches: Iterable[pa.RecordBatch]  # of the requested columns
+    row_size: float  # as stored
 
 
 @dataclass(frozen=True)
@@ -48,87 +60,67 @@ class ArrowSource(Source):
         self.stored_types = [plain_type(kind) for kind in schema.types]
 
     @abstractmethod
-    def batches(self, request: Request) -> Iterator[tuple[str, Iterable[pa.RecordBatch], float]]:
-        """For each file: its name, batches of the requested columns, and its stored bytes per row."""
+    def stretches(self, request: Request, start: float) -> Iterator[Stretch]:
+        """The rows from about the fraction `start` of the source on."""
 
-    def splits(self, request: Request) -> Generator[Split, None, None]:
-        for name, batches, row_size in self.batches(request):
+    def splits(self, request: Request, start: float = 0) -> Generator[Split, None, None]:
+        for name, batches, row_size in self.stretches(request, start):
             row = 1
             try:
-                for batch in batches:
-                    for piece, size in _cut(batch, request.split_size):
-                        arrays = dict(zip(request.columns, piece.columns, strict=True))
-                        consumed = int(len(piece) * row_size)
-                        yield ArrowSplit(
-                            request,
-                            consumed,
-                            name,
-                            row,
-                            len(piece),
-                            arrays,
-                            self.stored_types,
-                            size,
-                        )
-                        row += len(piece)
+                for piece, size in _even(batches, request.split_size):
+                    arrays = dict(zip(request.columns, piece.columns, strict=True))
+                    consumed = len(piece) * row_size
+                    yield ArrowSplit(
+                        request, consumed, name, row, len(piece), arrays, self.stored_types, size
+                    )
+                    row += len(piece)
             except (pa.ArrowException, OSError) as error:
-                raise InputError(f"{name} is damaged at or after row {row}: {error}") from error
+                raise InputError(f"{name} cannot be read from row {row} on: {error}") from error
 
-
-class TableSource(ArrowSource):
-    """Anything with Arrow's stream interface: pyarrow, pandas, Polars, DuckDB."""
-
-    def __init__(self, name: str, table: Any) -> None:
-        if type(table).__module__.partition(".")[0] == "pandas":
-            table = _from_pandas(name, table)
-        self._reader = (
-            pa.RecordBatchReader.from_stream(table) if not isinstance(table, pa.Table) else None
-        )
-        self._given = table
-        super().__init__(name, (self._reader or table).schema)
-        # A frame is in memory already; a query or a reader may be larger than memory.
-        self._is_frame = (
-            hasattr(table, "__sizeof__")
-            and hasattr(table, "__getitem__")
-            and not hasattr(table, "fetchall")
-        )
-
-    @cached_property
-    def table(self) -> pa.Table:
-        return self._reader.read_all() if self._reader else self._given
-
-    @property
-    def size(self) -> int | None:
-        return self.table.nbytes if self._is_frame else None
-
-    def batches(self, request: Request) -> Iterator[tuple[str, Iterable[pa.RecordBatch], float]]:
-        batches = self.table.to_batches() if self._is_frame else self._reader
-        row_size = (self.size or 0) / max(len(self.table), 1) if self._is_frame else 0
-        yield self.columns.owner, (batch.select(request.columns) for batch in batches), row_size
-
-
-def _from_pandas(name: str, frame: Any) -> pa.Table:
-    """An index with a name is data; row numbers that a filter has left are not."""
-    try:
-        return pa.Table.from_pandas(frame, preserve_index=any(frame.index.names))
-    except (pa.ArrowException, ValueError) as error:
-        raise InputError(f"{name} cannot be read as columns of one type each: {error}") from error
+    def sample(self, request: Request, count: int) -> Generator[Split, None, None]:
+        if (self.rows or 0) < _SPREAD_FROM:
+            yield from super().sample(request, count)
+            return
+        for start in range(count):
+            with contextlib.closing(self.splits(request, start / count)) as splits:
+                yield from itertools.islice(splits, 1)
 
 
 def decoded_size(array: pa.Array) -> int:
     if pa.types.is_dictionary(array.type) and len(array.dictionary):
         return int(len(array) * (4 + array.dictionary.nbytes / len(array.dictionary)))
+    if pa.types.is_string_view(array.type) or pa.types.is_binary_view(array.type):
+        return 16 * len(array) + int(
+            buffers.values(array, "(4,)i4")[:, 0].sum()
+        )  # slices share data
     return int(array.nbytes)
 
 
-def _cut(batch: pa.RecordBatch, split_size: int) -> Iterator[tuple[pa.RecordBatch, int]]:
-    """Slices of about the split size, even where some rows are far larger than the rest."""
-    size = max(sum(map(decoded_size, batch.columns)), 8 * len(batch))
-    if size <= 2 * split_size or len(batch) == 1:
-        yield from [(batch, size)] if len(batch) else []
-        return
-    step = -(-len(batch) // min(size // split_size, len(batch)))
-    for start in range(0, len(batch), step):
-        yield from _cut(batch.slice(start, step), split_size)
+def _size(batch: pa.RecordBatch) -> int:
+    return max(sum(map(decoded_size, batch.columns)), 16 * len(batch))
+
+
+def _even(
+    batches: Iterable[pa.RecordBatch], split_size: int
+) -> Iterator[tuple[pa.RecordBatch, int]]:
+    """Joins small batches and slices large ones, to about the split size."""
+    waiting: list[pa.RecordBatch] = []
+    total = 0
+    for batch in filter(len, batches):
+        size = _size(batch)
+        if waiting and total + size > split_size:
+            yield pa.concat_batches(waiting) if waiting[1:] else waiting[0], total
+            waiting, total = [], 0
+        if size > 2 * split_size and len(batch) > 1:
+            step = -(-len(batch) // min(size // split_size, len(batch)))
+            yield from _even(
+                (batch.slice(at, step) for at in range(0, len(batch), step)), split_size
+            )
+        else:
+            waiting.append(batch)
+            total += size
+    if waiting:
+        yield pa.concat_batches(waiting) if waiting[1:] else waiting[0], total
 
 
 def _plain(array: pa.Array, kind: pa.DataType) -> pa.Array:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mapside.core.errors import InputError
 from mapside.formats.arrow import buffers
 from mapside.formats.arrow.buffers import text_scalar
 from mapside.formats.arrow.cells import list_items
@@ -75,8 +76,8 @@ def _escaped(text: pa.Array) -> pa.Array:
 
 
 def _floats(array: pa.Array) -> pa.Array:
-    """Whole values get `.0` to stay floats. JSON has no word for the others, so Python's serve."""
+    """Whole values get `.0`, to stay floats."""
+    if pc.is_finite(array).false_count:
+        raise InputError("JSON has no NaN or infinity; pass --types COL=string, or write Parquet")
     text = to_text(array)
-    for pattern, spelling in (r"^(-?\d+)$", r"\1.0"), ("nan", "NaN"), ("inf", "Infinity"):
-        text = pc.replace_substring_regex(text, pattern, spelling)
-    return text
+    return pc.if_else(pc.ascii_is_decimal(pc.ascii_ltrim(text, "-")), _join(text, ".0"), text)

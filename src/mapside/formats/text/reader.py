@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mapside.core.budget import LONGEST_RECORD
-from mapside.core.cells import Cells
+from mapside.core.cells import Cells, padded
 from mapside.core.columns import Columns, number_names
 from mapside.core.errors import InputError
 from mapside.formats.batch import SET_ASIDE, BadRow, Batch
@@ -20,14 +20,16 @@ from mapside.formats.text.layout import LEADING_COMMENTS, Layout, find_layout
 from mapside.formats.text.options import TextOptions
 from mapside.formats.text.utf8 import first_invalid_byte
 from mapside.kernels.decode import AFTER_QUOTE, QUOTED_BREAK
-from mapside.kernels.scan import LF
+from mapside.kernels.scan import LF, cut
 from mapside.storage.inputs import InputFile
 from mapside.storage.streams import Stream
 
 _HEAD = 1 << 15
 _HEAD_LINES = 10
+_STRETCHES = 16
 _SIGNATURES = {
     (b"\xff\xfe", b"\xfe\xff"): "is not UTF-8; pass --encoding utf-16",
+    (b"PAR1\x15", b"ARROW1\0"): "is not text like the input's first file, or is compressed again",
     (
         b"PK\x03\x04",
         b"\xd0\xcf\x11\xe0",
@@ -66,6 +68,34 @@ class TextSource(Source):
                 if layout:
                     order = match_columns(self.columns, replace(layout.columns, owner=file.name))
                     yield from text_splits(stream, file, layout, order, request)
+
+    def sample(self, request: Request, count: int) -> Generator[Split, None, None]:
+        """Stretches from all over the largest file. A guess at where their rows begin will do."""
+        index = max(range(len(self.files)), key=lambda i: self.files[i].size or 0)
+        file, size = self.files[index], self.files[index].size or 0
+        stream, layout = self._open(index)
+        stream.close()
+        if (
+            stream.codec
+            or self.options.foreign_encoding
+            or not layout
+            or size < 4 * count * request.split_size
+        ):
+            yield from super().sample(request, count)
+            return
+        order = match_columns(self.columns, layout.columns)
+        with open(file.path, "rb", buffering=0) as raw:
+            for split in range(count):
+                stretches = []
+                for place in range(split, count * _STRETCHES, count):
+                    raw.seek(layout.start + (size - layout.start) * place // (count * _STRETCHES))
+                    text = raw.read(request.split_size // _STRETCHES)
+                    stretches.append(text[text.find(b"\n") + 1 : text.rfind(b"\n") + 1])
+                text = b"".join(stretches)
+                whole, _, fields = cut(data := padded(text), len(text), layout.syntax)
+                yield TextSplit(
+                    request, whole, file.name, Cut(data, whole, fields, 1, whole), layout, order
+                )
 
     def close(self) -> None:
         while self._opened:
@@ -107,8 +137,8 @@ class TextSource(Source):
 def text_splits(
     stream: Stream, file: InputFile, layout: Layout, order: Sequence[int], request: Request
 ) -> Iterator[Split]:
-    for cut in cut_stream(stream, layout.syntax, layout.first_line, request, file.size):
-        yield TextSplit(request, cut.consumed, file.name, cut, layout, order)
+    for run in cut_stream(stream, layout.syntax, layout.first_line, request, file.size):
+        yield TextSplit(request, run.consumed, file.name, run, layout, order)
 
 
 def _read_head(stream: Stream) -> bytes:

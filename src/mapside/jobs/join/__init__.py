@@ -1,18 +1,18 @@
-"""The join: `query` says what is asked, `planner` picks a `plan`, and `execute` runs its `tasks`."""
+"""The join: `query` is what is asked, `planner` picks a `plan`, and `execute` runs `tasks`."""
 
-from dataclasses import replace
 from typing import Any
 
 from mapside.core.columns import Names, Pairs, parse_names
 from mapside.core.errors import UsageError, check_choice
-from mapside.formats.choose import open_source
 from mapside.formats.text.options import TextOptions
-from mapside.jobs.inputs import declare_types
+from mapside.jobs.inputs import declare_types, open_input
 from mapside.jobs.job import Job
 from mapside.jobs.join.execute import Execution
-from mapside.jobs.join.plan import STRATEGIES, Plan
+from mapside.jobs.join.plan import STRATEGIES
+from mapside.jobs.join.planner import Planner
 from mapside.jobs.join.query import KINDS, VALIDATIONS, make_query
 from mapside.jobs.result import Result
+from mapside.operators.prepared import PreparedTable
 from mapside.storage.inputs import STANDARD, PathLike
 
 
@@ -58,7 +58,7 @@ def join(
     `left` and `right` are each a file, folder or glob, a list of those, a pandas, Polars, DuckDB
     or pyarrow table, or an earlier result. The rows go to `output`, or without one to temporary
     files that last as long as the result. The options are those of `mapside join --help`, with
-    `header=False` for `--no-header`.
+    `header=False` for `--no-header`. With `explain`, nothing runs: print the result.
     """
     check_choice("--how", how, KINDS)
     check_choice("--validate", validate, VALIDATIONS)
@@ -74,17 +74,19 @@ def join(
         "join", workers, memory, split_size, engine, overwrite, report, quiet, bad_rows, temp_dir
     ) as job:
         sources = (
-            job.reads(open_source(left, "the left table", options, names[0])),
-            job.reads(open_source(right, "the right table", right_options, names[1])),
+            job.reads(open_input(left, "the left table", options, names[0])),
+            job.reads(table := open_input(right, "the right table", right_options, names[1])),
         )
+        if isinstance(table, PreparedTable):
+            trim, ignore_case = trim or table.key.trim, ignore_case or table.key.ignore_case
+            if right_on is None and not all(map(table.columns.matches, names[0])):
+                names = names[0], list(table.key.names)
         declare_types(sources, types)
         declare_types(sources[1:], right_types)
         query = make_query(sources, names, how, select, validate, trim, ignore_case)
-        job.writes(output, job.encoder(output, query.schema))
-        plan = Plan(
-            "broadcast" if strategy == "auto" else strategy,
-            stored_bytes=sources[1].size,
-            streamed_bytes=sources[0].size,
-        )
-        Execution(job, query, plan).run()
+        encoder = job.encoder(output, query.schema)
+        if explain:
+            return Planner(job, query, encoder, strategy, keep_order).explain()
+        job.writes(output, encoder)
+        Execution(job, query, Planner(job, query, encoder, strategy, keep_order).plan()).run()
         return job.finish()

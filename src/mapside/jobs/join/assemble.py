@@ -15,6 +15,7 @@ from mapside.core.cells import Bytes, Cells, Words
 from mapside.formats.batch import Array, Batch
 from mapside.formats.sink import Chunk, Encoder
 from mapside.formats.text.writer import TextEncoder
+from mapside.jobs.join.plan import Plan
 from mapside.jobs.join.query import OutputColumn, Query, Side
 from mapside.kernels.splice import STORED, Template
 from mapside.operators.records import unpack
@@ -27,6 +28,7 @@ Match = tuple[
 class Assembler(ABC):
     """Packed rows hold only what the output needs, in the form that suits the output."""
 
+    encoder: Encoder
     widths: dict[str, int]  # the cells in a packed row of each side
 
     def __init__(self, query: Query, streamed: Side, stored: Side) -> None:
@@ -48,7 +50,9 @@ class Assembler(ABC):
 
 
 class Splicer(Assembler):
-    """Neighbouring output columns of one side are rendered once, as a piece, and then only copied."""
+    """Neighbouring columns of one side are rendered once, as a piece, and then only copied."""
+
+    encoder: TextEncoder
 
     def __init__(self, query: Query, streamed: Side, stored: Side, encoder: TextEncoder) -> None:
         super().__init__(query, streamed, stored)
@@ -182,7 +186,10 @@ class Gatherer(Assembler):
         return Batch(rows, None, dict(enumerate(map(array, self.query.columns))))
 
 
-def choose_assembler(query: Query, streamed: Side, stored: Side, encoder: Encoder) -> Assembler:
+def choose_assembler(query: Query, plan: Plan, encoder: Encoder) -> Assembler:
+    streamed, stored = (query.right, query.left) if plan.swapped else (query.left, query.right)
+    if plan.prepared:
+        return Gatherer(query, streamed, stored, encoder, range(len(stored.source.columns)))
     if isinstance(encoder, TextEncoder):
         return Splicer(query, streamed, stored, encoder)
     return Gatherer(query, streamed, stored, encoder)

@@ -7,15 +7,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from mapside.core.budget import MIB, show_size
 from mapside.core.cells import Cells
 from mapside.formats.batch import Batch
 from mapside.formats.source import Split
 from mapside.formats.spool import Spool
 from mapside.jobs import tables
-from mapside.jobs.job import Job
+from mapside.jobs.job import Job, Tally
 from mapside.jobs.join.assemble import choose_assembler
 from mapside.jobs.join.hints import KeySample, hint
 from mapside.jobs.join.partitioned import join_share, share_out
@@ -23,27 +21,43 @@ from mapside.jobs.join.plan import Plan
 from mapside.jobs.join.query import Query, Side
 from mapside.jobs.join.tasks import Prober, Reader
 from mapside.jobs.join.validate import refuse_repeats
+from mapside.operators.prepared import PreparedTable
 from mapside.operators.shuffle import Shuffle
 from mapside.operators.table import KeyTable, Marks
-from mapside.storage.scratch import mapped_zeros
 
 
-class _PartIndex(NamedTuple):
+class _TablePart(NamedTuple):
     number: int
+    size: int
     memory: int = 4 * MIB
+
+
+def _parts(table: KeyTable) -> list[_TablePart]:
+    return [_TablePart(number, shape.size) for number, shape in enumerate(table.shapes)]
+
+
+def _verify(prepared: PreparedTable, part: _TablePart) -> Iterator[Tally]:
+    prepared.verify(part.number)
+    yield Tally(consumed=part.size)
+
+
+def _finish(prober: Prober, part: _TablePart) -> Iterator[Any]:
+    yield from prober.finish(part.number)
+    yield Tally(consumed=part.size)
 
 
 class Execution:
     def __init__(self, job: Job, query: Query, plan: Plan) -> None:
         self.job, self.query, self.plan = job, query, plan
-        sides = query.left, query.right
-        self.streamed, self.stored = reversed(sides) if plan.swapped else sides
-        self.assembler = choose_assembler(query, self.streamed, self.stored, job.sink.encoder)
+        self.assembler = choose_assembler(query, plan, job.sink.encoder)
+        self.streamed, self.stored = self.assembler.streamed, self.assembler.stored
         self.memory = job.budget.held
         self._uniqueness = {}
-        for side in (side for side in sides if side.unique):
+        for side in [self.streamed] if plan.prepared else [self.streamed, self.stored]:
+            if not side.unique:
+                continue
             self.memory -= (share := job.budget.held // 4)
-            partitions = tables.count_partitions(self._expected(side), job)
+            partitions = self._partitions(side)
             self._uniqueness[side.name] = job.shuffle(f"{side.name} keys", partitions, share)
         # The account tells how many left rows matched, so stored left rows are always marked.
         self._finishes = self.assembler.stored_alone or plan.swapped
@@ -51,27 +65,35 @@ class Execution:
         self._table: KeyTable | None = None
 
     def run(self) -> None:
-        streamed_splits = self._splits(self.streamed, self.plan.split_size)
-        if self.plan.strategy == "semi":
-            stored, streamed_splits = self._send_wanted(streamed_splits)
+        splits = self._splits(self.streamed, self.plan.split_size)
+        if self.plan.prepared and (prepared := self.query.prepared):
+            self._stream(self._verified(prepared), splits)
+        elif self.plan.strategy == "semi":
+            self._join(*self._send_wanted(splits))
         else:
-            stored = self._send(
-                self.stored, tables.count_partitions(self.plan.stored_bytes, self.job), self.memory
-            )
-        if self.plan.strategy in ("broadcast", "semi") and tables.most_bytes(stored) > self.memory:
-            self.job.report.notes.append(
-                f"the {self.stored.name} table may need {show_size(tables.most_bytes(stored))} of memory, so "
-                f"the strategy changed from {self.plan.strategy} to {self.plan.fallback}"
-            )
+            self._join(self._send(self.stored, self._partitions(self.stored), self.memory), splits)
+        self._account()
+
+    def _join(self, stored: Shuffle, splits: Iterable[Split]) -> None:
+        strategy, most = self.plan.strategy, tables.most_bytes(stored)
+        if strategy in ("broadcast", "semi") and most > self.memory:
             self.plan = replace(self.plan, strategy=self.plan.fallback)
+            self.job.report.notes.append(
+                f"the {self.stored.name} table may need {show_size(most)}, more than the budget "
+                f"leaves, so the strategy changed from {strategy} to {self.plan.strategy}"
+            )
         if self.plan.strategy == "shuffle":
-            self._join_partitions(stored, streamed_splits)
+            self._join_partitions(stored, splits)
         else:
             memory = 0 if self.plan.strategy == "disk" else self.memory
-            self._stream(
-                tables.build(self.job, "building the table", stored, memory), streamed_splits
-            )
-        self._account()
+            self._stream(tables.build(self.job, "building the table", stored, memory), splits)
+
+    def _verified(self, prepared: PreparedTable) -> KeyTable:
+        self.job.run(
+            "checking the table", partial(_verify, prepared), _parts(prepared.table), prepared.size
+        )
+        self.job.report.add("right_rows", prepared.rows or 0)
+        return prepared.table
 
     def _send(
         self, side: Side, partitions: int, memory: int, splits: Iterable[Split] | None = None
@@ -83,21 +105,17 @@ class Execution:
         return shuffle
 
     def _send_wanted(self, splits: Iterator[Split]) -> tuple[Shuffle, Iterator[Split]]:
-        """Reads the streamed side for its keys. Returns the stored rows that have them, and that side anew."""
+        """The stored rows whose keys the streamed side holds, and that side's splits anew."""
         job, size = self.job, self.streamed.source.size
         again = self._splits(self.streamed, self.plan.split_size)
         if size is None:
             spool = job.closes(Spool(job.temp_dir))
             splits, again = spool.record(splits), spool.replay()
-        keys = job.shuffle(
-            "wanted keys", tables.count_partitions(self.plan.streamed_bytes, job), self.memory // 2
-        )
+        keys = job.shuffle("wanted keys", self._partitions(self.streamed), self.memory // 2)
         task = partial(self._reader(self.streamed).send_keys, keys.route)
         job.scan(f"reading the {self.streamed.name} keys", task, splits, size, keep_bad_rows=False)
         wanted = tables.build(job, "building the key filter", keys, self.memory // 2)
-        stored = job.shuffle(
-            self.stored.name, tables.count_partitions(self.plan.stored_bytes, job), self.memory // 2
-        )
+        stored = job.shuffle(self.stored.name, self._partitions(self.stored), self.memory // 2)
         task = partial(self._reader(self.stored).send_wanted, stored.route, wanted)
         self._read(self.stored, task, self._splits(self.stored))
         return stored, again
@@ -108,8 +126,7 @@ class Execution:
         self._table, prober = table, Prober(self.assembler, table, marks)
         self._read(self.streamed, partial(self._reader(self.streamed).stream, prober), splits)
         if self._finishes:
-            parts = map(_PartIndex, range(len(table.shapes)))
-            self.job.run("finishing", lambda part: prober.finish(part.number), parts, None)
+            self.job.run("finishing", partial(_finish, prober), _parts(table), len(table.data))
 
     def _join_partitions(self, stored: Shuffle, splits: Iterable[Split]) -> None:
         stored.shrink(self.memory // 2)
@@ -146,8 +163,9 @@ class Execution:
     def _splits(self, side: Side, size: int | None = None) -> Iterator[Split]:
         return side.source.splits(self.job.request(side.source, self.query.needed(side), size))
 
-    def _expected(self, side: Side) -> float | None:
-        return self.plan.stored_bytes if side is self.stored else self.plan.streamed_bytes
+    def _partitions(self, side: Side) -> int:
+        size = self.plan.stored_bytes if side is self.stored else self.plan.streamed_bytes
+        return tables.count_partitions(size, self.job)
 
     def _account(self) -> None:
         report, key = self.job.report, self.streamed.key

@@ -10,7 +10,8 @@ from mapside.core.errors import UsageError
 from mapside.formats.batch import Type
 from mapside.formats.sink import Schema
 from mapside.formats.source import Source
-from mapside.operators.keys import Key
+from mapside.operators.keys import Key, meeting_type
+from mapside.operators.prepared import PreparedTable
 
 KINDS = ("left", "inner", "semi", "anti", "right", "full")
 VALIDATIONS = ("1:1", "m:1", "1:m")
@@ -49,6 +50,22 @@ class Query:
     @property
     def schema(self) -> Schema:
         return Schema([c.name for c in self.columns], [c.type for c in self.columns], self.header)
+
+    @property
+    def has_verbatim_keys(self) -> bool:
+        """Whether keys that match are the same value, so that either side can supply it."""
+        key = self.left.key
+        loose = any(str(kind) in ("double", "float", "halffloat") for kind in key.types)
+        return not (key.trim or key.ignore_case or loose)
+
+    @property
+    def prepared(self) -> PreparedTable | None:
+        """The right table, if it was prepared with just the key that this join needs."""
+        table, key = self.right.source, self.right.key
+        if not isinstance(table, PreparedTable) or not table.key.encodes_like(key):
+            return None
+        retyped = any(table.type(c) != table.stored_types[c] for c in table.casts)
+        return None if retyped or (self.right.unique and not table.is_unique) else table
 
     def needed(self, side: Side) -> list[int]:
         used = (column.origins[side.name] for column in self.columns if side.name in column.origins)
@@ -101,20 +118,6 @@ def _keys(
             left.casts.setdefault(one, right.casts[other])
         types.append(meeting_type(name, left.type(one), right.type(other)))
     return [(own, tuple(called), tuple(types)) for own, called in zip(columns, names, strict=True)]
-
-
-def meeting_type(name: str, one: Type, other: Type) -> Type:
-    if one is None and other is None:
-        return None
-    from mapside.operators.typed_keys import common_type
-
-    try:
-        return common_type(one, other)
-    except TypeError:
-        raise UsageError(
-            f"the key {name} is {one or 'text'} on the left and {other or 'text'} on the right, "
-            f"which cannot be compared; pass --types {name}=TYPE"
-        ) from None
 
 
 def _joined_columns(left: Side, right: Side, how: str) -> list[OutputColumn]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mapside.core.cells import Bytes, Cells, Words
+from mapside.core.cells import Cells, Words
 from mapside.formats.batch import Batch
 from mapside.jobs.job import Tally
 from mapside.jobs.join.assemble import Assembler, Match

@@ -1,0 +1,57 @@
+"""Tables in Python: anything with Arrow's stream interface, such as pandas, Polars and DuckDB."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from mapside.core.errors import InputError
+from mapside.formats.arrow.source import ArrowSource, Stretch
+from mapside.formats.source import Request, Source
+
+
+def table_source(name: str, given: Any) -> Source:
+    """A frame is in memory already. A query or a reader may not fit, and is read like a pipe."""
+    if type(given).__module__.partition(".")[0] == "pandas":
+        return _Frame(name, _from_pandas(name, given))
+    if hasattr(given, "to_arrow_reader") or not hasattr(given, "__len__"):
+        return _Reader(name, pa.RecordBatchReader.from_stream(given))
+    return _Frame(name, pa.RecordBatchReader.from_stream(given).read_all())
+
+
+class _Frame(ArrowSource):
+    def __init__(self, name: str, table: pa.Table) -> None:
+        super().__init__(name, table.schema)
+        self._table, self._size = table, table.get_total_buffer_size()
+        self.rows = len(table)
+
+    @property
+    def size(self) -> int:
+        return int(self._size)
+
+    def stretches(self, request: Request, start: float) -> Iterator[Stretch]:
+        table = self._table.select(request.columns).slice(int(start * len(self._table)))
+        yield Stretch(self.columns.owner, table.to_reader(), self._size / max(len(self._table), 1))
+
+
+class _Reader(ArrowSource):
+    def __init__(self, name: str, reader: pa.RecordBatchReader) -> None:
+        super().__init__(name, reader.schema)
+        self._reader = reader
+
+    @property
+    def size(self) -> None:
+        return None
+
+    def stretches(self, request: Request, start: float) -> Iterator[Stretch]:
+        yield Stretch(
+            self.columns.owner, (batch.select(request.columns) for batch in self._reader), 0
+        )
+
+
+def _from_pandas(name: str, frame: Any) -> pa.Table:
+    """An index with a name is data; the row numbers that a filter leaves are not."""
+    try:
+        return pa.Table.from_pandas(frame, preserve_index=any(frame.index.names))
+    except (pa.ArrowException, ValueError) as error:
+        raise InputError(f"{name} cannot be read as columns of one type each: {error}") from error

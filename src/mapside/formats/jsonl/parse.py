@@ -1,0 +1,88 @@
+"""Parses JSON lines. pyarrow is fast but tells little, so Python's parser explains failures."""
+
+import json
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.json
+
+from mapside.formats.arrow.types import is_listlike
+
+
+def parse(text: bytes, schema: pa.Schema | None, others: str = "ignore") -> pa.Table:
+    """With no schema, it infers one. `others` is what to do with fields outside the schema."""
+    options = pyarrow.json.ParseOptions(
+        schema, unexpected_field_behavior="infer" if schema is None else others
+    )
+    one_block = pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1)
+    return pyarrow.json.read_json(pa.BufferReader(text + b"\n"), one_block, options)
+
+
+def objects(text: bytes) -> Iterator[tuple[int, bytes, dict[str, Any] | None]]:
+    """Each line that is not blank: its index, itself, and its object if it is one."""
+    for index, line in enumerate(text.splitlines()):
+        if line.strip():
+            try:
+                value = json.loads(line.decode())
+            except (ValueError, RecursionError):
+                value = None
+            yield index, line, value if isinstance(value, dict) else None
+
+
+def with_text(line: bytes, value: dict[str, Any], names: Collection[str]) -> bytes:
+    """The line with these fields as strings. A number keeps its spelling."""
+    if not names:
+        return line
+    spelled = json.loads(line, parse_float=str, parse_int=str)
+    for name in value.keys() & names:
+        if value[name] is not None:
+            value[name] = (
+                spelled[name] if isinstance(spelled[name], str) else json.dumps(value[name])
+            )
+    return json.dumps(value).encode()
+
+
+class FieldTypes:
+    """The fields of all the lines seen, and a type for each. None stands for a mix of types."""
+
+    def __init__(self) -> None:
+        self.types: dict[str, pa.DataType | None] = {}
+
+    def learn(self, text: bytes) -> None:
+        try:
+            self._add(parse(text, None).schema)
+        except pa.ArrowException:
+            self._learn_each_field(text)
+
+    def _learn_each_field(self, text: bytes) -> None:
+        fields: dict[str, list[str]] = {}
+        for _, _, value in objects(text):
+            for name, item in (value or {}).items():
+                fields.setdefault(name, []).append(json.dumps({name: item}))
+        for name, lines in fields.items():
+            try:
+                self._add(parse("\n".join(lines).encode(), None).schema)
+            except pa.ArrowException:
+                self.types[name] = None
+
+    def _add(self, schema: pa.Schema) -> None:
+        for field in schema:
+            kind = _unguessed(field.type)
+            if (known := self.types.setdefault(field.name, kind)) is not None and known != kind:
+                both = [pa.schema([("", known)]), pa.schema([("", kind)])]
+                try:
+                    self.types[field.name] = pa.unify_schemas(
+                        both, promote_options="permissive"
+                    ).types[0]
+                except pa.ArrowException:
+                    self.types[field.name] = None
+
+
+def _unguessed(kind: pa.DataType) -> pa.DataType:
+    """pyarrow takes strings that look like dates for dates."""
+    if pa.types.is_struct(kind):
+        return pa.struct([(field.name, _unguessed(field.type)) for field in kind])
+    if is_listlike(kind):
+        return pa.list_(_unguessed(kind.value_type))
+    return pa.string() if pa.types.is_timestamp(kind) else kind

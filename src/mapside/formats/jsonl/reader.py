@@ -1,0 +1,188 @@
+"""Reads JSON Lines files as one table.
+
+A field may first appear, or change from integer to float, on the last line. So the files are read
+once for their types before the job begins. A pipe gets the types of its first lines.
+"""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import re
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from mapside.core.budget import LONGEST_RECORD, MIB
+from mapside.core.cells import NO_BYTE
+from mapside.core.columns import Columns
+from mapside.core.errors import InputError
+from mapside.formats.arrow import buffers
+from mapside.formats.batch import SET_ASIDE, BadRow, Batch
+from mapside.formats.cutter import Cut, cut_stream
+from mapside.formats.jsonl.parse import FieldTypes, objects, parse, with_text
+from mapside.formats.source import Request, Source, Split
+from mapside.kernels.scan import CR, LF, Syntax
+from mapside.storage.inputs import InputFile
+from mapside.storage.streams import Stream
+
+_LINES = Syntax(LF, NO_BYTE, NO_BYTE, False, CR, False)
+_PIPE_SAMPLE = 4 * MIB
+_LONG_INTEGER = re.compile(rb"[:\[,]\s*-?\d{16,}\s*[,\]}]")
+
+
+class JsonSource(Source):
+    def __init__(
+        self, files: Sequence[InputFile], first: Stream, encoding: str | None, wanted: Sequence[str]
+    ) -> None:
+        super().__init__()
+        self.files, self._encoding = files, encoding
+        self._opened = {0: first}
+        fields = FieldTypes()
+        for index, file in enumerate(files):
+            if file.size is None:
+                stream = self._opened[index] = self._open(index)
+                head = stream.peek(_PIPE_SAMPLE)
+                fields.learn(head if len(head) < _PIPE_SAMPLE else head.rpartition(b"\n")[0])
+            else:
+                for cut in self._cuts(index, Request((), MIB, LONGEST_RECORD)):
+                    fields.learn(_text(cut))
+        types = fields.types or dict.fromkeys(wanted or ["value"], pa.null())  # a file with no rows
+        self._mixed = {column for column, kind in enumerate(types.values()) if kind is None}
+        self.columns = Columns(files[0].name, tuple(types))
+        self.stored_types = [pa.string() if kind is None else kind for kind in types.values()]
+
+    def splits(self, request: Request) -> Generator[Split, None, None]:
+        names = self.columns.names
+        for column in self._mixed.intersection(request.columns) - request.casts.keys():
+            raise InputError(
+                f"{self.columns.owner}: the field {names[column]!r} mixes types; "
+                f"pass --types {names[column]}=string, or leave it out with --select"
+            )
+        # Through a float, a declared type would lose digits.
+        floats = {column for column in request.casts if "double" in str(self.stored_types[column])}
+        as_text = {names[column] for column in self._mixed | floats}
+        for index, file in enumerate(self.files):
+            # Only in a pipe can a field be new, and to see one all fields must be parsed.
+            parsed = range(len(names)) if file.size is None else request.columns
+            schema = pa.schema(
+                [
+                    (names[c], pa.string() if names[c] in as_text else self.stored_types[c])
+                    for c in parsed
+                ]
+            )
+            for cut in self._cuts(index, request):
+                others = "error" if file.size is None else "ignore"
+                yield JsonSplit(
+                    request,
+                    cut.consumed,
+                    file.name,
+                    cut,
+                    names,
+                    schema,
+                    others,
+                    as_text.intersection(schema.names),
+                )
+
+    def close(self) -> None:
+        while self._opened:
+            self._opened.popitem()[1].close()
+
+    def _open(self, index: int) -> Stream:
+        stream = self._opened.pop(index, None) or Stream(self.files[index], self._encoding)
+        if stream.peek(3) == codecs.BOM_UTF8:
+            stream.skip(3)
+        return stream
+
+    def _cuts(self, index: int, request: Request) -> Iterator[Cut]:
+        with contextlib.closing(self._open(index)) as stream:
+            yield from cut_stream(stream, _LINES, 1, request, self.files[index].size)
+
+
+@dataclass(frozen=True)
+class JsonSplit(Split):
+    name: str
+    cut: Cut
+    names: Sequence[str]
+    schema: pa.Schema
+    others: str
+    as_text: set[str]
+
+    @property
+    def memory(self) -> int:
+        return 12 * self.cut.size + 16 * self.cut.most_fields * len(self.schema)
+
+    def parse(self) -> Batch:
+        text = _text(self.cut)
+        bad: list[BadRow] = []
+        try:
+            table = None if self.as_text else parse(text, self.schema, self.others)
+        except pa.ArrowException:
+            table = None
+        if table is None:
+            table = self._parse_each_line(text, bad)
+
+        def locate(row: int, problem: str) -> BadRow:
+            skipped = {own.line - self.cut.first_line for own in bad}
+            lines = [
+                (i, line)
+                for i, line in enumerate(text.splitlines())
+                if line.strip() and i not in skipped
+            ]
+            return self._bad_row(*lines[min(row, len(lines) - 1)], problem)
+
+        arrays = {c: table[self.names[c]].combine_chunks() for c in self.request.columns}
+        for column, array in arrays.items():
+            if _has_large_floats(array) and (found := _LONG_INTEGER.search(text)):
+                line = self._bad_row(
+                    text.count(b"\n", 0, found.start()), b"", "an integer too long for a float"
+                )
+                raise line.error(f"; pass --types {self.names[column]}=string")
+        return Batch(len(table), None, arrays, bad, locate)
+
+    def _parse_each_line(self, text: bytes, bad: list[BadRow]) -> pa.Table:
+        def refuse(index: int, line: bytes, problem: str) -> None:
+            bad.append(self._bad_row(index, line, problem))
+            if not self.request.set_aside:
+                raise bad[-1].error(SET_ASIDE)
+
+        def tables(lines: list[tuple[int, bytes, bytes]]) -> Iterator[pa.Table]:
+            try:
+                yield parse(b"\n".join(mended for _, _, mended in lines), self.schema, self.others)
+            except pa.ArrowException as error:
+                if half := len(lines) // 2:
+                    yield from (*tables(lines[:half]), *tables(lines[half:]))
+                else:
+                    pipe = " (a pipe's first lines fix its fields)" * (self.others == "error")
+                    refuse(*lines[0][:2], str(error).removesuffix(" in row 0") + pipe)
+
+        sound = []
+        for index, line, value in objects(text):
+            if value is None:
+                refuse(index, line, "not a JSON object in UTF-8")
+            else:
+                sound.append((index, line, with_text(line, value, self.as_text)))
+        table = pa.concat_tables([*tables([]), *tables(sound)])
+        bad.sort()
+        return table
+
+    def _bad_row(self, index: int, line: bytes, problem: str) -> BadRow:
+        return BadRow(
+            self.name, self.cut.first_line + index, problem, line.decode(errors="backslashreplace")
+        )
+
+
+def _text(cut: Cut) -> bytes:
+    return cut.text[: cut.size].tobytes()
+
+
+def _has_large_floats(array: pa.Array) -> bool:
+    if pa.types.is_struct(array.type):
+        return any(map(_has_large_floats, array.flatten()))
+    if pa.types.is_list(array.type):
+        return _has_large_floats(array.values)
+    return pa.types.is_float64(array.type) and bool(
+        (np.abs(buffers.values(array, np.float64)) >= 2**53).any()
+    )

@@ -1,0 +1,46 @@
+"""Writes JSON Lines."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from mapside.core.budget import MIB
+from mapside.formats.arrow import buffers
+from mapside.formats.arrow.ipc import arrow_schema, record_batch
+from mapside.formats.arrow.text import json_objects
+from mapside.formats.batch import Batch
+from mapside.formats.jsonl.reader import JsonSource
+from mapside.formats.sink import Chunk, Encoder, File, Schema, bytes_chunk
+from mapside.formats.source import Request
+from mapside.storage.compression import Codec
+from mapside.storage.files import Writer
+from mapside.storage.inputs import list_files
+from mapside.storage.streams import Stream
+
+
+@dataclass(frozen=True)
+class JsonEncoder(Encoder):
+    schema: Schema
+    codec: Codec | None
+    suffix: str
+
+    def encode(self, batches: Iterable[Batch]) -> Iterator[Chunk]:
+        schema = arrow_schema(self.schema)
+        for batch in batches:
+            lines = json_objects(
+                schema.names, record_batch(batch, schema).columns, batch.rows, "\n"
+            )
+            yield bytes_chunk(buffers.offsets_and_data(lines)[1].data, batch.rows, self.codec)
+
+    def start(self, writer: Writer) -> File:
+        writer.write(bytes_chunk(b"", 0, self.codec).data)  # compressed, no rows still take bytes
+        return File(writer)
+
+    def read_back(self, paths: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        schema = arrow_schema(self.schema)
+        files = list_files(paths)
+        source = JsonSource(files, Stream(files[0]), None, schema.names)
+        typed = {i: kind for i, kind in enumerate(schema.types) if not pa.types.is_string(kind)}
+        for split in source.splits(Request(range(len(schema)), MIB, 1 << 30, casts=typed)):
+            yield record_batch(split.read(), schema)

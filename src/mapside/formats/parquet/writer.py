@@ -1,0 +1,145 @@
+"""Writes Parquet. Each task encodes whole row groups, and the writer only puts them end to end."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mapside.formats.arrow import buffers
+from mapside.formats.arrow.ipc import arrow_schema, record_batch
+from mapside.formats.batch import Batch
+from mapside.formats.parquet.footer import MAGIC, file_end, moved_row_groups, split_file
+from mapside.formats.sink import Chunk, Encoder, File, Schema
+from mapside.storage.files import Writer
+
+_GROUP_ROWS = 1 << 20
+_WORTH_A_GROUP = 4  # a task's last rows wait for others' unless they are this share of a group
+_SAMPLE = 2048
+
+
+@dataclass(frozen=True)
+class ParquetEncoder(Encoder):
+    schema: Schema
+    group_size: int  # before it is encoded
+    suffix: str = ".parquet"
+    wants_large_tasks = True
+
+    @property
+    def task_size(self) -> int:
+        return 2 * self.group_size
+
+    def encode(self, batches: Iterable[Batch]) -> Iterator[Chunk]:
+        schema, group = arrow_schema(self.schema), _Group(self.group_size)
+        for batch in batches:
+            if group.add(record_batch(batch, schema)) >= 1:
+                yield group.encoded()
+        if group.fullness * _WORTH_A_GROUP >= 1:
+            yield group.encoded()
+        for rest in group.batches:
+            yield Chunk(rest, len(rest), rest.get_total_buffer_size())
+
+    def weigh(self, chunks: Iterable[Chunk]) -> tuple[int, int]:
+        rest, encoded = _Group(self.group_size), []
+        for chunk in chunks:
+            if isinstance(chunk.data, pa.RecordBatch):
+                rest.add(chunk.data)
+            else:
+                encoded.append(chunk)
+        return super().weigh(encoded + ([rest.encoded()] if rest.batches else []))
+
+    def read_back(self, paths: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        schema = arrow_schema(self.schema)
+        for path in paths:
+            with pq.ParquetFile(path) as file:
+                yield from (batch.cast(schema) for batch in file.iter_batches())
+
+    def start(self, writer: Writer) -> File:
+        return _ParquetFile(writer, self)
+
+
+class _Group:
+    """The rows of the next row group."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.batches: list[pa.RecordBatch] = []
+        self.fullness = 0.0
+
+    def add(self, batch: pa.RecordBatch) -> float:
+        self.batches.append(batch)
+        self.fullness += max(batch.get_total_buffer_size() / self.size, len(batch) / _GROUP_ROWS)
+        return self.fullness
+
+    def encoded(self) -> Chunk:
+        table = pa.Table.from_batches(self.batches)
+        self.batches, self.fullness = [], 0.0
+        data, footer = split_file(_encode(table))
+        return Chunk((data, footer), len(table), len(data))
+
+
+class _ParquetFile(File):
+    def __init__(self, writer: Writer, encoder: ParquetEncoder) -> None:
+        super().__init__(writer)
+        _, self._model = split_file(
+            _encode(pa.Table.from_batches([], arrow_schema(encoder.schema)))
+        )
+        self._waiting = _Group(encoder.group_size)
+        self._row_groups: list[bytes] = []
+        self._rows = 0
+        writer.write(MAGIC)
+
+    def append(self, chunk: Chunk) -> None:
+        if not isinstance(chunk.data, pa.RecordBatch):
+            self._flush()
+            self._write(chunk)
+        elif self._waiting.add(chunk.data) >= 1:
+            self._flush()
+
+    def finish(self) -> None:
+        self._flush()
+        self.writer.write(file_end(self._model, self._row_groups, self._rows))
+        super().finish()
+
+    def _flush(self) -> None:
+        if self._waiting.batches:
+            self._write(self._waiting.encoded())
+
+    def _write(self, chunk: Chunk) -> None:
+        data, footer = chunk.data
+        self._row_groups += moved_row_groups(footer, self.writer.size)
+        self._rows += chunk.rows
+        self.writer.write(data)
+
+
+def _encode(table: pa.Table) -> memoryview:
+    plain = {name for name in table.column_names if _rarely_repeats(table[name])}
+    has_nested = any(pa.types.is_nested(kind) for kind in table.schema.types)
+    dictionary: Any = has_nested or [name for name in table.column_names if name not in plain]
+    file = pa.BufferOutputStream()
+    pq.write_table(
+        table,
+        file,
+        row_group_size=max(len(table), 1),
+        compression="zstd",
+        compression_level=1,
+        use_dictionary=dictionary,
+        write_page_index=False,
+        write_batch_size=1 << 13,
+        max_rows_per_page=1 << 17,
+    )
+    return memoryview(file.getvalue()).cast("B")
+
+
+def _rarely_repeats(column: pa.ChunkedArray) -> bool:
+    """A dictionary of such integers is slow to build, and larger than what zstd makes of them."""
+    if not pa.types.is_integer(column.type) or len(column) < _SAMPLE:
+        return False
+    step = len(column) // _SAMPLE
+    chunks = [
+        buffers.values(chunk, f"u{column.type.byte_width}")[::step] for chunk in column.chunks
+    ]
+    sample = np.sort(np.concatenate(chunks))
+    return 2 * int(np.count_nonzero(sample[1:] != sample[:-1])) > len(sample)

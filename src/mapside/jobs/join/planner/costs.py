@@ -1,0 +1,154 @@
+"""Predicts the time and memory of each way to run a join."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from mapside.core import machine
+from mapside.core.budget import MIB, PROGRAM
+from mapside.formats.sample import SAMPLE_SPLIT
+from mapside.jobs import tables
+from mapside.jobs.job import Job
+from mapside.jobs.join.assemble import Assembler
+from mapside.jobs.join.planner.estimates import JoinEstimate, SideEstimate
+from mapside.jobs.join.planner.model import Phase
+from mapside.jobs.join.planner.rates import Rates, machine_rates
+from mapside.jobs.join.planner.trials import SideTrial, try_output
+from mapside.operators.table import table_size
+
+_TASK_OVERHEAD = 1e-4  # seconds in the engine, and in waking the writer
+_CACHE = 8 * MIB  # a smaller table costs no cache misses
+_MISSES = 3  # for a cold key: its bucket, its record, and its rows again for the output
+_MAPPED = 1.5  # how much slower a miss is in a mapped file, with its smaller pages
+_DISK_READ = 1e-4  # seconds, for a page that does not stay in memory
+_PER_WORKER = 16 * MIB
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    memory: float
+    table_bytes: float  # that must fit in memory; nothing for a strategy that spills
+
+
+class Costs:
+    """For one choice of the side that is stored."""
+
+    def __init__(
+        self, job: Job, assembler: Assembler, sides: dict[str, SideEstimate], join: JoinEstimate
+    ) -> None:
+        self.job, self.assembler, self.join = job, assembler, join
+        self.streamed, self.stored = (
+            SideTrial(assembler, side, sides[side.name])
+            for side in (assembler.streamed, assembler.stored)
+        )
+        self.held = job.budget.held
+
+    @cached_property
+    def rates(self) -> Rates:
+        return machine_rates(self.job.temp_dir)
+
+    @cached_property
+    def output(self) -> tuple[float, float]:
+        """The seconds to encode all the output, and its bytes."""
+        seconds, size = try_output(self.assembler, self.streamed, self.stored)
+        return seconds * self.join.output_rows, size * self.join.output_rows
+
+    def broadcast(self) -> Cost:
+        size = self.stored.most_table_bytes
+        phases = [
+            self._send(self.stored, self.held - size),
+            self._build(self.stored),
+            self._stream(size),
+        ]
+        return self._cost(phases, size + self.stored.bytes, size)
+
+    def semi(self) -> Cost:
+        streamed, stored = self.streamed, self.stored
+        keys = min(streamed.bytes, streamed.estimate.records * 16) / max(streamed.bytes, 1)
+        filter_size = table_size(keys * streamed.bytes, streamed.estimate.records)
+        kept = self.join.matched[self.assembler.stored.name] / max(stored.estimate.rows, 1)
+        size = kept * stored.most_table_bytes
+        sifting = (
+            stored.probe_seconds(streamed.built[0])
+            + self._misses(stored, filter_size) * 2 / _MISSES
+        )
+        phases = [
+            self._send(streamed, self.held / 2 - filter_size, keys),
+            self._build(streamed, keys),
+            self._send(stored, self.held / 2, kept, sifting + kept * stored.send_seconds),
+            self._build(stored, kept),
+            self._stream(size),
+        ]
+        memory = max(
+            keys * streamed.bytes + filter_size, kept * stored.bytes + max(size, filter_size)
+        )
+        return self._cost(phases, memory, max(size, 2 * filter_size))
+
+    def disk(self) -> Cost:
+        phases = [
+            self._send(self.stored, self.held),
+            self._build(self.stored, mapped=True),
+            self._stream(self.stored.most_table_bytes, mapped=True),
+        ]
+        return self._cost(phases, self.stored.bytes)
+
+    def prepared(self, size: int) -> Cost:
+        check = self._phase(size / (2 * MIB), size * self.rates.read)
+        return self._cost([check, self._stream(size, mapped=True)], 0)
+
+    def shuffle(self) -> Cost:
+        streamed, stored = self.streamed, self.stored
+        held = min(stored.bytes, self.held / 2)
+        tasks = tables.count_partitions(stored.bytes, self.job)
+        seconds, size = self.output
+        load = stored.built[1] + stored.bytes * self.rates.read
+        work = streamed.unpack_seconds + streamed.bytes * self.rates.read + seconds
+        work += streamed.probe_seconds(stored.built[0]) + size * self.rates.write
+        joining = Phase(tasks, _TASK_OVERHEAD, load / tasks, work / tasks, size * self.rates.write)
+        phases = [self._send(stored, held), self._send(streamed, self.held - held), joining]
+        return self._cost(phases, stored.bytes + streamed.bytes)
+
+    def _send(self, side: SideTrial, memory: float, share: float = 1, more: float = 0) -> Phase:
+        size, rates = share * side.bytes, self.rates
+        spilled = max(size - max(memory, 0), 0)
+        merging = size * (2 * rates.copy + rates.fresh_memory) + spilled * rates.write
+        return self._scan(side, share * (side.pack_seconds + side.send_seconds) + more, merging)
+
+    def _build(self, side: SideTrial, share: float = 1, mapped: bool = False) -> Phase:
+        size = share * table_size(side.bytes, side.estimate.distinct)
+        placing = size * (self.rates.write if mapped else self.rates.fresh_memory + self.rates.copy)
+        work = share * (side.built[1] + side.bytes * self.rates.read) + placing
+        return self._phase(tables.count_partitions(side.bytes, self.job), work, placing)
+
+    def _stream(self, table_bytes: float, mapped: bool = False) -> Phase:
+        side = self.streamed
+        misses = self._misses(side, table_bytes) * (_MAPPED if mapped else 1)
+        if mapped:
+            evicted = max(1 - machine.available_memory() / max(table_bytes, 1), 0)
+            misses += 2 * side.estimate.rows * side.estimate.cold_share * evicted * _DISK_READ
+        seconds, size = self.output
+        work = side.pack_seconds + side.probe_seconds(self.stored.built[0]) + misses + seconds
+        return self._scan(side, work, size * self.rates.write)
+
+    def _misses(self, side: SideTrial, table_bytes: float) -> float:
+        outside = max(1 - _CACHE / max(table_bytes, 1), 0)
+        return side.estimate.rows * side.estimate.cold_share * outside * _MISSES * self.rates.miss
+
+    def _scan(self, side: SideTrial, work: float, writing: float) -> Phase:
+        sample = side.estimate.sample
+        work += sample.cut_seconds + side.estimate.read_seconds + writing
+        tasks = sample.tasks * SAMPLE_SPLIT / self.job.budget.split_size
+        return self._phase(tasks, work, max(sample.cut_seconds, writing))
+
+    def _phase(self, tasks: float, work: float, serial: float = 0) -> Phase:
+        count = max(math.ceil(tasks), 1)
+        return Phase(count, _TASK_OVERHEAD, 0, work / count, serial)
+
+    def _cost(self, phases: list[Phase], memory: float, table_bytes: float = 0) -> Cost:
+        budget = self.job.budget
+        slots = min(budget.workers, machine.usable_cores())
+        memory = PROGRAM + min(budget.workers * _PER_WORKER, budget.flight) + min(memory, self.held)
+        return Cost(sum(phase.seconds(slots) for phase in phases), memory, table_bytes)

@@ -1,0 +1,109 @@
+"""Saves a key table that later joins open at once."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from mapside.core.columns import Names, Pairs, parse_names
+from mapside.core.errors import UsageError
+from mapside.core.report import Report
+from mapside.formats.batch import Batch
+from mapside.formats.sample import take_sample
+from mapside.formats.source import Request, Source
+from mapside.formats.text.options import TextOptions
+from mapside.jobs import tables
+from mapside.jobs.inputs import declare_types, open_input
+from mapside.jobs.job import Job, Tally
+from mapside.kernels.spans import count_bytes
+from mapside.operators.keys import Key, meeting_type
+from mapside.operators.prepared import TableSaver
+from mapside.operators.shuffle import Route
+from mapside.storage.commit import Target
+from mapside.storage.inputs import PathLike
+
+
+def prepare(
+    right: Any,
+    on: Names,
+    output: PathLike,
+    *,
+    select: Names | None = None,
+    trim: bool = False,
+    ignore_case: bool = False,
+    types: Pairs | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    encoding: str | None = None,
+    dialect: str | None = None,
+    bad_rows: PathLike | None = None,
+    workers: int | None = None,
+    memory: int | str | None = None,
+    split_size: int | str | None = None,
+    temp_dir: PathLike | None = None,
+    engine: str = "local",
+    overwrite: bool = False,
+    report: PathLike | None = None,
+    quiet: bool = False,
+) -> Report:
+    """Saves `right`, keyed by `on`, in the folder `output`, which `join` then takes as its right.
+
+    `select` keeps only these columns beside the key. Later joins inherit `trim` and `ignore_case`.
+    """
+    names = parse_names("--on", on)
+    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    with Job(
+        "prepare", workers, memory, split_size, engine, overwrite, report, quiet, bad_rows, temp_dir
+    ) as job:
+        source = job.reads(open_input(right, "the table", options, names))
+        declare_types([source], types)
+        key_columns = tuple(map(source.columns.find, names))
+        kinds = tuple(
+            meeting_type(name, source.type(c), source.type(c))
+            for name, c in zip(names, key_columns, strict=True)
+        )
+        key = Key(key_columns, tuple(names), kinds, trim, ignore_case)
+        columns = list(range(len(source.columns)))
+        if select is not None:
+            columns = sorted(
+                {*key_columns, *map(source.columns.find, parse_names("--select", select))}
+            )
+        target = Target(output, overwrite=overwrite, stored=True)
+        if target.is_stream:
+            raise UsageError("a prepared table is a folder; name one with -o")
+        job.stage(target)
+        request = job.request(source, columns)
+        shuffle = job.shuffle(
+            "rows", tables.count_partitions(_expected(source, request), job), job.budget.held
+        )
+        job.report.counts |= {"rows": 0, "rows_without_key": 0}
+        job.scan(
+            "reading",
+            partial(_send, key, columns, shuffle.route),
+            source.splits(request),
+            source.size,
+        )
+        saver = TableSaver(target)
+        shapes = tables.write_table(job, "building the table", shuffle, saver)
+        saver.finish(source, columns, key, shapes, job.report.counts)
+        job.report.add(
+            "keys",
+            sum(shape.keys for shape in shapes) - bool(job.report.counts["rows_without_key"]),
+        )
+        job.report.add("bytes_written", sum(shape.size for shape in shapes))
+        return job.commit()
+
+
+def _expected(source: Source, request: Request) -> float | None:
+    if not (sample := take_sample(source, request)):
+        return None
+    return (
+        sum(2 * count_bytes(batch.binary(request.columns)) for batch in sample.batches)
+        / sample.fraction
+    )
+
+
+def _send(key: Key, columns: Sequence[int], route: Route, batch: Batch) -> Iterator[Any]:
+    keys = key.encode(batch)
+    yield route.send(keys, batch.binary(columns), keep_missing=True)
+    yield Tally({"rows": batch.rows, "rows_without_key": keys.missing})

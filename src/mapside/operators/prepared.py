@@ -1,0 +1,178 @@
+"""A key table saved for later joins. `docs/prepared-tables.md` has the format."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import json
+import os
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mapside.core.cells import PAD, Bytes, Cells
+from mapside.core.columns import Columns
+from mapside.core.errors import InputError
+from mapside.formats.batch import Batch, Type
+from mapside.formats.source import Request, Source, Split
+from mapside.operators.keys import Key
+from mapside.operators.records import unpack
+from mapside.operators.table import KeyTable, PartShape
+from mapside.storage.commit import Target
+from mapside.storage.inputs import InputFile, identity
+from mapside.storage.scratch import map_file
+
+FORMAT = 1
+TABLE, DESCRIPTION = "table.mapside", "table.json"
+
+
+class TableSaver:
+    """Takes a table's parts, and then its description."""
+
+    def __init__(self, target: Target) -> None:
+        self._target, self._file = target, target.open(TABLE)
+        self._checksums: list[int] = []
+
+    def write(self, data: memoryview) -> None:
+        self._checksums.append(_checksum(data))
+        self._file.write(data)
+
+    def finish(
+        self,
+        source: Source,
+        columns: Sequence[int],
+        key: Key,
+        shapes: Sequence[PartShape],
+        counts: dict[str, int],
+    ) -> None:
+        self._file.write(bytes(PAD))
+        table = {
+            "columns": [source.columns.names[column] for column in columns],
+            "types": _spell_types([source.type(column) for column in columns]),
+            "header": source.columns.header is not False,
+            "key": [columns.index(column) for column in key.columns],
+            "trim": key.trim,
+            "ignore_case": key.ignore_case,
+            "rows": counts["rows"],
+            "rows_without_key": counts["rows_without_key"],
+            "parts": [[*shape, crc] for shape, crc in zip(shapes, self._checksums, strict=True)],
+        }
+        description = {"mapside_table": FORMAT, "checksum": _table_checksum(table), "table": table}
+        self._target.open(DESCRIPTION).write(json.dumps(description).encode() + b"\n")
+
+
+def is_prepared(folder: str) -> bool:
+    """Either file tells, so that a table which has lost the other is refused."""
+    with contextlib.suppress(OSError), open(os.path.join(folder, DESCRIPTION), "rb") as file:
+        if file.read(16) == b'{"mapside_table"':
+            return True
+    return os.path.exists(os.path.join(folder, TABLE))
+
+
+class PreparedTable(Source):
+    """A join probes it as it is, or reads its rows like those of any source."""
+
+    def __init__(self, folder: str) -> None:
+        super().__init__()
+        self._folder = folder
+        described = self._read_description()
+        self.columns = Columns(folder, tuple(described["columns"]), described["header"])
+        self.stored_types = _read_types(described["types"], len(self.columns))
+        columns = tuple(described["key"])
+        names, types = (
+            tuple(own[c] for c in columns) for own in (self.columns.names, self.stored_types)
+        )
+        self.key = Key(columns, names, types, described["trim"], described["ignore_case"])
+        self.rows = described["rows"]
+        self._checksums = [part[3] for part in described["parts"]]
+        shapes = [PartShape(*part[:3]) for part in described["parts"]]
+        keyless = described["rows_without_key"]
+        self.is_unique = sum(shape.keys for shape in shapes) - bool(keyless) == self.rows - keyless
+        self.table = KeyTable(self._map(sum(shape.size for shape in shapes) + PAD), shapes)
+
+    def verify(self, part: int) -> None:
+        """Kernels trust a table's positions, so no part is used before this."""
+        if _checksum(self.table.part(part).data) != self._checksums[part]:
+            raise self._damaged(f"part {part} fails its checksum")
+
+    def splits(self, request: Request) -> Generator[Split, None, None]:
+        row_size = (self.size or 0) / max(self.rows or 0, 1)
+        for part in range(len(self._checksums)):
+            self.verify(part)
+            for found, _ in self.table.records(part).walk():
+                for cells, _ in unpack(self.table.data, found, len(self.columns)):
+                    yield _Rows(request, cells.rows * row_size, cells, self.stored_types)
+
+    def _read_description(self) -> Any:
+        try:
+            with open(os.path.join(self._folder, DESCRIPTION), "rb") as file:
+                description = json.load(file)
+            if description["mapside_table"] != FORMAT:
+                raise InputError(
+                    f"{self._folder} has table format {description['mapside_table']}, and "
+                    f"this version reads format {FORMAT}; upgrade mapside"
+                )
+            if description["checksum"] == _table_checksum(description["table"]):
+                return description["table"]
+        except (FileNotFoundError, ValueError, LookupError, TypeError):
+            pass
+        raise self._damaged(f"{DESCRIPTION} is missing or changed")
+
+    def _map(self, size: int) -> Bytes:
+        path = os.path.join(self._folder, TABLE)
+        if not os.path.exists(path) or os.path.getsize(path) != size:
+            raise self._damaged(f"{TABLE} is missing or has the wrong size")
+        with open(path, "rb") as file:
+            self.files = [InputFile(path, size, identity(os.fstat(file.fileno())), self._folder)]
+            return map_file(file.fileno())
+
+    def _damaged(self, how: str) -> InputError:
+        return InputError(f"the prepared table {self._folder} is damaged ({how}); prepare it again")
+
+
+@dataclass(frozen=True)
+class _Rows(Split):
+    cells: Cells
+    types: Sequence[Type]
+
+    @property
+    def memory(self) -> int:
+        return 8 * len(self.cells.text)
+
+    def parse(self) -> Batch:
+        arrays = {}
+        for column in self.request.columns:
+            if self.types[column] is not None:
+                from mapside.formats.arrow.cells import to_array
+
+                arrays[column] = to_array(self.cells, column, self.types[column])
+        return Batch(self.cells.rows, self.cells, arrays)
+
+
+def _checksum(data: memoryview) -> int:
+    from isal import isal_zlib  # zlib's CRC-32, several times as fast
+
+    return isal_zlib.crc32(data)
+
+
+def _table_checksum(table: Any) -> int:
+    return _checksum(memoryview(json.dumps(table, sort_keys=True).encode()))
+
+
+def _spell_types(types: Sequence[Type]) -> str | None:
+    """An Arrow schema in base64, or None if every column is text."""
+    if all(kind is None for kind in types):
+        return None
+    import pyarrow as pa
+
+    schema = pa.schema([("", pa.string() if kind is None else kind) for kind in types])
+    return base64.b64encode(schema.serialize()).decode()
+
+
+def _read_types(spelled: str | None, width: int) -> list[Type]:
+    if spelled is None:
+        return [None] * width
+    import pyarrow as pa
+
+    schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(spelled)))
+    return [None if kind == pa.string() else kind for kind in schema.types]
