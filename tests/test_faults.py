@@ -63,8 +63,7 @@ def test_a_failure_at_each_io_call_in_turn(case, replacing, write, squeeze, monk
     monkeypatch.setattr("mapside.formats.sink.PART_SIZE", 10)
     if case == "folder with no exchange":
         monkeypatch.setattr(commit, "exchange", lambda *_: False)
-    if case == "spilling":
-        squeeze(held=0, partitions=2)
+    squeeze(held=0 if case == "spilling" else None, partitions=2)
 
     def run(right):
         options = {"output": output, "overwrite": True, "split_size": 5, "workers": 1}

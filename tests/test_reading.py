@@ -76,6 +76,7 @@ def test_one_column_with_a_separator_in_it(read, write):
         ("k,v\n1,a\n".encode("utf-16"), "--encoding utf-16"),
         ("k,v\n1,a\n".encode("utf-16-le"), "NUL bytes.*--encoding"),
         (b"PK\x03\x04rest", "workbook"),
+        (lzma.compress(b"k"), "xz -dc"),
         ("", "is empty"),
         ("k,v,\n" + "1,a,\n" * 200 + "2,b,c\n", "line 202: a value in column 3, which has no name"),
     ],
@@ -127,7 +128,7 @@ def test_mysql_dump(read):
     assert rows == [["1", None], ["2", "a\tb"], ["3", "\\N"], ["4", ""], ["5", "x\ny\r"]]
 
 
-@pytest.mark.parametrize("codec", [gzip, bz2, zstd, lzma])
+@pytest.mark.parametrize("codec", [gzip, bz2, zstd])
 def test_compressed_members(read, codec):
     options = {"options": {zstd.CompressionParameter.checksum_flag: 1}} if codec is zstd else {}
     members = [codec.compress(text, **options) for text in (b"k,v\n1,", b"a\n", b"2,b\n")]
@@ -135,7 +136,7 @@ def test_compressed_members(read, codec):
     whole = bytearray(b"".join(members))
     with pytest.raises(InputError, match="damaged or incomplete"):
         read(bytes(whole[:-3]))
-    whole[{gzip: -6, lzma: -24}.get(codec, -2)] ^= 0x55
+    whole[-6 if codec is gzip else -2] ^= 0x55
     with pytest.raises(InputError, match="damaged or incomplete"):
         read(bytes(whole))
 

@@ -4,7 +4,6 @@ import bz2
 import gc
 import gzip
 import json
-import lzma
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -40,9 +39,7 @@ def test_a_row_of_one_null_is_not_a_blank_line(joined):
     assert joined("k\n1\n2\n", "k,w\n2,b\n", select="w") == 'w\n""\nb\n'
 
 
-@pytest.mark.parametrize(
-    ("suffix", "codec"), [("gz", gzip), ("bz2", bz2), ("zst", zstd), ("xz", lzma)]
-)
+@pytest.mark.parametrize(("suffix", "codec"), [("gz", gzip), ("bz2", bz2), ("zst", zstd)])
 def test_compressed_output(run, suffix, codec):
     result = run(f"new/folder/OUT.TSV.{suffix}")
     assert codec.decompress(result.path.read_bytes()).decode() == JOINED.replace(",", "\t")

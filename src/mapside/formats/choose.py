@@ -28,6 +28,7 @@ _UNWRITTEN = (
     ".avro",
     ".zip",
     ".lz4",
+    ".xz",
     ".db",
     ".sqlite",
     ".html",
@@ -39,7 +40,7 @@ _JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*("([^"\\]|\\.)*"\s*:|\})')
 
 def open_source(given: Any, name: str, options: TextOptions, wanted: Sequence[str]) -> Source:
     """`name` is for a table in memory; `wanted` are columns that a header must hold."""
-    if hasattr(type(given), "__arrow_c_stream__"):
+    if hasattr(type(given), "__arrow_c_stream__") or hasattr(type(given), "collect_batches"):
         from mapside.formats.arrow.tables import table_source
 
         return table_source(name, given)
@@ -76,7 +77,7 @@ def _open_files(
         raise InputError(
             f"{first.name} is a JSON array; save it as JSON Lines, an object on each line"
         )
-    if suffix in JSON_LINES or (_JSON_OBJECT.match(head) and not options.separator):
+    if suffix in JSON_LINES or (_JSON_OBJECT.match(head) and not options.delimiter):
         from mapside.formats.jsonl.reader import JsonSource
 
         return JsonSource(files, first, options.foreign_encoding, wanted)

@@ -47,8 +47,8 @@ class Encoder(ABC):
         """Runs in a task. The batches have the schema's columns, numbered from 0."""
 
     @abstractmethod
-    def read_back(self, paths: Sequence[str]) -> Iterator[Any]:
-        """What was written to these files, as Arrow record batches of the schema."""
+    def read_back(self, paths: Sequence[str]) -> Any:
+        """What was written to these files, as a pyarrow.RecordBatchReader."""
 
     def start(self, writer: Writer) -> File:
         return File(writer)

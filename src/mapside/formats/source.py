@@ -102,6 +102,8 @@ def match_columns(first: Columns, other: Columns) -> list[int]:
 def _cast(batch: Batch, column: int, kind: Type, set_aside: bool) -> Batch:
     from mapside.formats.arrow.types import cast, uncastable
 
+    if (quick := batch.integers(column, kind)) is not None:
+        return replace(batch, arrays=batch.arrays | {column: quick})
     array = batch.array(column)
     try:
         return replace(batch, arrays=batch.arrays | {column: cast(array, kind)})

@@ -84,11 +84,6 @@ class Result:
         return source
 
     def _reader(self) -> pa.RecordBatchReader:
-        import pyarrow as pa
-
-        from mapside.formats.arrow.ipc import arrow_schema
-
         if self.path is None:
             raise UsageError("this job kept no rows: they went to a pipe, or it was only explained")
-        schema = arrow_schema(self._encoder.schema)
-        return pa.RecordBatchReader.from_batches(schema, self._encoder.read_back(self._files))
+        return self._encoder.read_back(self._files)

@@ -44,6 +44,9 @@ def compared_as(kind: Type) -> Type:
 def key_parts(key: "Key", batch: Batch) -> Cells:
     parts = []
     for column, name, kind in zip(key.columns, key.names, key.types, strict=True):
+        if kind is not None and (quick := batch.integers(column, compared_as(kind))) is not None:
+            parts.append(_ordered_bytes(quick))
+            continue
         array = batch.array(column)
         if pa.types.is_string(array.type):
             array = pc.utf8_trim_whitespace(array) if key.trim else array

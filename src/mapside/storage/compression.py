@@ -1,42 +1,52 @@
 """The compressed forms. Each allows members end to end, so tasks compress their own output."""
 
-import importlib
 import re
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any
 
 MAGIC_SIZE = 10
 
 
 @dataclass(frozen=True)
 class Codec:
-    name: str
+    """By pyarrow. Python's own bz2 module would take a damaged member for the end of the file."""
+
+    name: str  # as pyarrow knows it
     suffixes: tuple[str, ...]
     magic: bytes
-    module: str
-    settings: tuple[tuple[str, int], ...] = ()
 
-    def open(self, raw: Any) -> BinaryIO:
-        stream: BinaryIO = importlib.import_module(self.module).open(raw, "rb")
-        return stream
+    def open(self, raw: Any) -> Any:
+        import pyarrow as pa
+
+        return pa.CompressedInputStream(pa.PythonFile(raw, mode="r"), self.name)
 
     def compress(self, data: bytes | memoryview) -> bytes:
-        return bytes(importlib.import_module(self.module).compress(data, **dict(self.settings)))
+        import pyarrow as pa
+
+        sink = pa.BufferOutputStream()
+        with pa.CompressedOutputStream(sink, self.name) as stream:
+            stream.write(data)
+        return bytes(sink.getvalue())
+
+
+class _Gzip(Codec):
+    """By ISA-L, which is several times as fast as zlib."""
+
+    def open(self, raw: Any) -> Any:
+        from isal import igzip
+
+        return igzip.IGzipFile(fileobj=raw, mode="rb")  # type: ignore[no-untyped-call]
+
+    def compress(self, data: bytes | memoryview) -> bytes:
+        from isal import igzip
+
+        return bytes(igzip.compress(data, compresslevel=2, mtime=0))
 
 
 CODECS = (
-    Codec(
-        "gzip",
-        (".gz", ".gzip", ".bgz"),
-        rb"\x1f\x8b",
-        "isal.igzip",
-        (("compresslevel", 2), ("mtime", 0)),
-    ),
-    Codec("bzip2", (".bz2",), rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", "bz2"),
-    Codec(
-        "zstd", (".zst", ".zstd"), rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", "backports.zstd"
-    ),
-    Codec("xz", (".xz",), rb"\xfd7zXZ\x00", "lzma"),
+    _Gzip("gzip", (".gz", ".gzip", ".bgz"), rb"\x1f\x8b"),
+    Codec("bz2", (".bz2",), rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
+    Codec("zstd", (".zst", ".zstd"), rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
 )
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from mapside.formats.arrow.types import cast
 from mapside.formats.batch import Batch
 from mapside.formats.sink import Chunk, Encoder, File, Schema
+from mapside.formats.source import Split
 from mapside.storage.files import Writer
 
 
@@ -22,6 +23,12 @@ def record_batch(batch: Batch, schema: pa.Schema) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
+def batch_reader(schema: Schema, splits: Iterable[Split]) -> pa.RecordBatchReader:
+    fields = arrow_schema(schema)
+    batches = (record_batch(split.read(), fields) for split in splits)
+    return pa.RecordBatchReader.from_batches(fields, batches)
+
+
 @dataclass(frozen=True)
 class IpcEncoder(Encoder):
     schema: Schema
@@ -33,10 +40,10 @@ class IpcEncoder(Encoder):
             data = record_batch(batch, schema)
             yield Chunk(data, batch.rows, data.get_total_buffer_size())
 
-    def read_back(self, paths: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    def read_back(self, paths: Sequence[str]) -> pa.RecordBatchReader:
         # Mapped at once, so that the batches outlive a result's temporary files.
         tables = [pa.ipc.open_file(pa.memory_map(path)).read_all() for path in paths]
-        return (batch for table in tables for batch in table.to_batches())
+        return pa.concat_tables(tables).to_reader()
 
     def start(self, writer: Writer) -> File:
         return _IpcFile(writer, arrow_schema(self.schema))

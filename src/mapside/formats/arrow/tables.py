@@ -1,6 +1,6 @@
 """Tables in Python: anything with Arrow's stream interface, such as pandas, Polars and DuckDB."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -14,9 +14,15 @@ def table_source(name: str, given: Any) -> Source:
     """A frame is in memory already. A query or a reader may not fit, and is read like a pipe."""
     if type(given).__module__.partition(".")[0] == "pandas":
         return _Frame(name, _from_pandas(name, given))
-    if hasattr(given, "to_arrow_reader") or not hasattr(given, "__len__"):
-        return _Reader(name, pa.RecordBatchReader.from_stream(given))
-    return _Frame(name, pa.RecordBatchReader.from_stream(given).read_all())
+    stream = pa.RecordBatchReader.from_stream
+    if hasattr(type(given), "collect_batches"):  # a Polars query
+        given = given.collect_batches()
+    if hasattr(type(given), "to_arrow_reader"):  # DuckDB runs one query at a time, so not yet
+        return _Reader(name, stream(given.limit(0)).read_all().schema, lambda: stream(given))
+    reader = stream(given)
+    if hasattr(given, "__len__"):
+        return _Frame(name, reader.read_all())
+    return _Reader(name, reader.schema, lambda: reader)
 
 
 class _Frame(ArrowSource):
@@ -35,18 +41,21 @@ class _Frame(ArrowSource):
 
 
 class _Reader(ArrowSource):
-    def __init__(self, name: str, reader: pa.RecordBatchReader) -> None:
-        super().__init__(name, reader.schema)
-        self._reader = reader
+    def __init__(
+        self, name: str, schema: pa.Schema, start: Callable[[], pa.RecordBatchReader]
+    ) -> None:
+        super().__init__(name, schema)
+        self._start = start
 
     @property
     def size(self) -> None:
         return None
 
     def stretches(self, request: Request, start: float) -> Iterator[Stretch]:
-        yield Stretch(
-            self.columns.owner, (batch.select(request.columns) for batch in self._reader), 0
-        )
+        with self._start() as reader:
+            yield Stretch(
+                self.columns.owner, (batch.select(request.columns) for batch in reader), 0
+            )
 
 
 def _from_pandas(name: str, frame: Any) -> pa.Table:

@@ -11,12 +11,17 @@ from mapside.core.errors import InputError
 from mapside.formats.arrow import buffers
 from mapside.formats.arrow.buffers import text_scalar
 from mapside.formats.arrow.cells import list_items
+from mapside.formats.arrow.integers import spelled
 from mapside.formats.arrow.types import is_listlike
 
 
 def to_text(array: pa.Array) -> pa.Array:
     """Nested values become JSON, and binary ones base64."""
     kind = array.type
+    if kind == pa.string():
+        return array
+    if (digits := spelled(array)) is not None:
+        return digits
     if isinstance(kind, pa.UuidType):
         return pa.array([value and str(value) for value in array.to_pylist()], pa.string())
     if isinstance(kind, pa.BaseExtensionType):

@@ -61,6 +61,12 @@ def is_listlike(kind: pa.DataType) -> bool:
     return bool(pa.types.is_nested(kind) and not pa.types.is_struct(kind))
 
 
+def survives_text(kind: pa.DataType) -> bool:
+    """Whether `cast` can read a value of this type back from its text."""
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
+    return any(test(kind) for test in (*tests, pa.types.is_date, pa.types.is_timestamp))
+
+
 def cast(array: pa.Array, kind: pa.DataType) -> pa.Array:
     """Raises ValueError for a value that the type cannot hold. Empty text becomes null."""
     if array.type == kind:

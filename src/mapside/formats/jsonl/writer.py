@@ -7,8 +7,9 @@ import pyarrow as pa
 
 from mapside.core.budget import MIB
 from mapside.formats.arrow import buffers
-from mapside.formats.arrow.ipc import arrow_schema, record_batch
+from mapside.formats.arrow.ipc import arrow_schema, batch_reader, record_batch
 from mapside.formats.arrow.text import json_objects
+from mapside.formats.arrow.types import survives_text
 from mapside.formats.batch import Batch
 from mapside.formats.jsonl.reader import JsonSource
 from mapside.formats.sink import Chunk, Encoder, File, Schema, bytes_chunk
@@ -37,10 +38,12 @@ class JsonEncoder(Encoder):
         writer.write(bytes_chunk(b"", 0, self.codec).data)  # compressed, no rows still take bytes
         return File(writer)
 
-    def read_back(self, paths: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        schema = arrow_schema(self.schema)
-        files = list_files(paths)
-        source = JsonSource(files, Stream(files[0]), None, schema.names)
-        typed = {i: kind for i, kind in enumerate(schema.types) if not pa.types.is_string(kind)}
-        for split in source.splits(Request(range(len(schema)), MIB, 1 << 30, casts=typed)):
-            yield record_batch(split.read(), schema)
+    def read_back(self, paths: Sequence[str]) -> pa.RecordBatchReader:
+        files, names = list_files(paths), self.schema.names
+        source = JsonSource(files, Stream(files[0]), None, names)
+        for column, kind in enumerate(self.schema.types):
+            if kind is None or survives_text(kind):
+                source.casts[column] = kind or pa.string()
+        request = Request(range(len(names)), MIB, 1 << 30, casts=source.casts)
+        schema = Schema(names, [source.type(column) for column in request.columns])
+        return batch_reader(schema, source.splits(request))

@@ -9,11 +9,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mapside.formats.arrow import buffers
-from mapside.formats.arrow.ipc import arrow_schema, record_batch
+from mapside.formats.arrow.ipc import arrow_schema, batch_reader, record_batch
 from mapside.formats.batch import Batch
 from mapside.formats.parquet.footer import MAGIC, file_end, moved_row_groups, split_file
+from mapside.formats.parquet.reader import ParquetFiles
 from mapside.formats.sink import Chunk, Encoder, File, Schema
+from mapside.formats.source import Request
 from mapside.storage.files import Writer
+from mapside.storage.inputs import list_files
 
 _GROUP_ROWS = 1 << 20
 _WORTH_A_GROUP = 4  # a task's last rows wait for others' unless they are this share of a group
@@ -38,8 +41,11 @@ class ParquetEncoder(Encoder):
                 yield group.encoded()
         if group.fullness * _WORTH_A_GROUP >= 1:
             yield group.encoded()
-        for rest in group.batches:
-            yield Chunk(rest, len(rest), rest.get_total_buffer_size())
+        if group.batches:
+            rest = pa.concat_batches(
+                group.batches
+            )  # a copy, as slices would hold their whole split
+            yield Chunk(rest, len(rest), rest.nbytes)
 
     def weigh(self, chunks: Iterable[Chunk]) -> tuple[int, int]:
         rest, encoded = _Group(self.group_size), []
@@ -50,11 +56,9 @@ class ParquetEncoder(Encoder):
                 encoded.append(chunk)
         return super().weigh(encoded + ([rest.encoded()] if rest.batches else []))
 
-    def read_back(self, paths: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        schema = arrow_schema(self.schema)
-        for path in paths:
-            with pq.ParquetFile(path) as file:
-                yield from (batch.cast(schema) for batch in file.iter_batches())
+    def read_back(self, paths: Sequence[str]) -> pa.RecordBatchReader:
+        request = Request(range(len(self.schema.names)), self.group_size, 0)
+        return batch_reader(self.schema, ParquetFiles(list_files(paths)).splits(request))
 
     def start(self, writer: Writer) -> File:
         return _ParquetFile(writer, self)
@@ -70,7 +74,7 @@ class _Group:
 
     def add(self, batch: pa.RecordBatch) -> float:
         self.batches.append(batch)
-        self.fullness += max(batch.get_total_buffer_size() / self.size, len(batch) / _GROUP_ROWS)
+        self.fullness += max(batch.nbytes / self.size, len(batch) / _GROUP_ROWS)
         return self.fullness
 
     def encoded(self) -> Chunk:

@@ -106,11 +106,14 @@ class _Reading:
         self.width = max(widths, key=widths.__getitem__, default=1)
         self.top = self._find_top() if self.records else None
         self.holds_wanted = self.top is not None and self._holds_wanted(self.top)
-        even = [record for record in self.rows if self.top and record.width == self.top.width]
-        self.evenness = len(even) / max(len(self.rows), 1)
+        widths = Counter(record.width for record in self.rows)
+        self.table_width = self.top.width if self.top else 1
+        if header is False and widths:  # the first row may be the faulty one
+            self.table_width = widths.most_common(1)[0][0]
+        self.evenness = widths[self.table_width] / max(len(self.rows), 1)
 
     def is_table(self) -> bool:
-        if not self.top or self.top.width == 1:
+        if self.table_width == 1:
             return False
         return self.holds_wanted or self.evenness > 0.5 or self.top == self.rows[0]
 
@@ -128,14 +131,13 @@ class _Reading:
                 f"{self.name}: its first line never ends; close its quote, or pass --quote none"
             )
         if self.header is False:
-            width = Counter(row.width for row in self.rows).most_common(1)[0][0]
-            start, names = top.start, number_names(width)
+            start, names = top.start, number_names(self.table_width)
         else:
             start = top.end + 1 + (self.head[top.end : top.end + 2] == b"\r\n")
-            width, names = top.width, self._names(top)
+            names = self._names(top)
         line = 1 + self.block.lines_before(start) - bom_lines
         columns = Columns(self.name, names, self.header)
-        return Layout(self.syntax, columns, width, start, line, self.records.index(top))
+        return Layout(self.syntax, columns, self.table_width, start, line, self.records.index(top))
 
     def _first_records(self, comments: int) -> Iterator[_Record]:
         rows = 0

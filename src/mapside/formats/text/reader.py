@@ -29,6 +29,7 @@ _HEAD_LINES = 10
 _STRETCHES = 16
 _SIGNATURES = {
     (b"\xff\xfe", b"\xfe\xff"): "is not UTF-8; pass --encoding utf-16",
+    (b"\xfd7zXZ",): "is compressed with xz, which is not supported; pipe it in from xz -dc",
     (b"PAR1\x15", b"ARROW1\0"): "is not text like the input's first file, or is compressed again",
     (
         b"PK\x03\x04",

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from mapside.core.budget import MIB
 from mapside.core.cells import Bytes, Cells, Words, buffer, cells_of, padded, words
 from mapside.core.columns import Columns
 from mapside.formats.batch import Batch
 from mapside.formats.packing import pack
 from mapside.formats.sink import Chunk, Encoder, File, Schema, bytes_chunk
-from mapside.formats.source import Request
+from mapside.formats.source import Request, Split
 from mapside.formats.text.layout import Layout
 from mapside.formats.text.options import TextOptions
 from mapside.formats.text.reader import text_splits
@@ -42,19 +43,25 @@ class TextEncoder(Encoder):
         writer.write(bytes_chunk(self._header(), 0, self.codec).data)
         return File(writer)
 
-    def read_back(self, paths: Sequence[str]) -> Iterator[Any]:
-        """Nothing is worked out from the file, where a row might pass for a comment."""
-        from mapside.formats.arrow.ipc import arrow_schema, record_batch
+    def read_back(self, paths: Sequence[str]) -> Any:
+        from mapside.formats.arrow.ipc import batch_reader
+        from mapside.formats.arrow.types import survives_text
 
-        schema, header = arrow_schema(self.schema), self._header()
+        types = [
+            kind if kind is not None and survives_text(kind) else None for kind in self.schema.types
+        ]
+        return batch_reader(replace(self.schema, types=types), self._splits(paths))
+
+    def _splits(self, paths: Sequence[str]) -> Iterator[Split]:
+        """Nothing is worked out from the files, where a row might pass for a comment."""
+        names, header = tuple(self.schema.names), self._header()
         syntax = TextOptions(quote='"').syntax(self.separator, b"")
-        layout = Layout(syntax, Columns("", tuple(schema.names)), len(schema), len(header), 1)
-        request = Request(range(len(schema)), CHUNK_SIZE, 1 << 30)
+        layout = Layout(syntax, Columns("", names), len(names), len(header), 1)
+        request = Request(range(len(names)), MIB, 1 << 30)
         for file in list_files(paths):
             with contextlib.closing(Stream(file)) as stream:
                 stream.skip(len(stream.peek(len(header))))
-                for split in text_splits(stream, file, layout, request.columns, request):
-                    yield record_batch(split.read(), schema)
+                yield from text_splits(stream, file, layout, request.columns, request)
 
     def _header(self) -> bytes:
         if not self.schema.header:

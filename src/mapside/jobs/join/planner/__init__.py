@@ -164,5 +164,5 @@ def _describe(side: SideEstimate | None) -> str:
 
 
 def _comparison(other: Cost, chosen: Cost) -> str:
-    small_gain = ", too small a gain for a less simple plan" * (other.seconds < chosen.seconds)
+    small_gain = ", too small a gain for a less simple plan" * bool(other.seconds < chosen.seconds)
     return f"{other.seconds / max(chosen.seconds, 1e-9):.2f} times as long{small_gain}"

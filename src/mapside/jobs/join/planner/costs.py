@@ -151,4 +151,4 @@ class Costs:
         budget = self.job.budget
         slots = min(budget.workers, machine.usable_cores())
         memory = PROGRAM + min(budget.workers * _PER_WORKER, budget.flight) + min(memory, self.held)
-        return Cost(sum(phase.seconds(slots) for phase in phases), memory, table_bytes)
+        return Cost(float(sum(phase.seconds(slots) for phase in phases)), memory, table_bytes)

@@ -1,0 +1,81 @@
+"""Reads and writes integers, eight digits at a time. Most typed columns are integers."""
+
+from mapside.core.cells import Bytes, Cells, Offsets, Words
+from mapside.kernels.intrinsics import choose, load_word, store_word, trailing_zeros
+from mapside.kernels.jit import helper, kernel
+from mapside.kernels.spans import cell
+
+MOST_DIGITS = 16  # longer numbers are left to Arrow
+
+_TOO_LONG = 10**MOST_DIGITS
+_ZEROS = 0x3030303030303030
+_HIGH_HALVES = -0x0F0F0F0F0F0F0F10
+_MINUS = ord("-")
+
+
+@helper
+def _read_digits(text: Bytes, at: int, size: int) -> int:
+    """The value of 1 to 8 digits, or -1."""
+    digits = (load_word(text, at) ^ _ZEROS) << 8 * (8 - size)
+    if (digits | (digits & ~_HIGH_HALVES) + 0x0606060606060606) & _HIGH_HALVES:
+        return -1
+    pairs = (digits & 0x000F000F000F000F) * 10 + (digits >> 8 & 0x000F000F000F000F)
+    fours = (pairs & 0x000000FF000000FF) * 100 + (pairs >> 16 & 0x000000FF000000FF)
+    return (fours & 0xFFFF) * 10_000 + (fours >> 32)
+
+
+@kernel
+def read_integers(cells: Cells, values: Words) -> int:
+    """Reads the first column, with 0 for a null. Returns whether it could read every value.
+
+    It takes only what `write_integers` would write: no sign but minus, and no leading zero.
+    """
+    for row in range(cells.rows):
+        at, size = cell(cells, row, 0)
+        value = 0
+        if size > 0:
+            negative = cells.text[at] == _MINUS
+            at, size = at + negative, size - negative
+            if size == 0 or size > MOST_DIGITS or (cells.text[at] == 48 and size + negative > 1):
+                return 0
+            high = _read_digits(cells.text, at, size - 8) if size > 8 else 0
+            low = _read_digits(cells.text, at + max(size - 8, 0), min(size, 8))
+            if high | low < 0:
+                return 0
+            value = choose(negative, -1, 1) * (high * 100_000_000 + low)
+        values[row] = value
+    return 1
+
+
+@helper
+def _eight_digits(value: int) -> int:
+    """A byte for each digit, the first digit lowest. The multiplications divide every lane."""
+    high = value * 109_951_163 >> 40
+    fours = high | value - high * 10_000 << 32
+    high = fours * 10_486 >> 20 & 0x0000007F0000007F
+    pairs = high | fours - high * 100 << 16
+    high = pairs * 103 >> 10 & 0x000F000F000F000F
+    return high | pairs - high * 10 << 8
+
+
+@kernel
+def write_integers(values: Words, count: int, text: Bytes, offsets: Offsets) -> int:
+    """Returns whether every value was short enough."""
+    to = offsets[0] = 0
+    for row in range(count):
+        value = values[row]
+        if not -_TOO_LONG < value < _TOO_LONG:
+            return 0
+        text[to] = _MINUS
+        to += value < 0
+        value = abs(value)
+        high = value // 100_000_000
+        digits = _eight_digits(high if high else value)
+        skipped = trailing_zeros(digits | 1 << 56) >> 3
+        store_word(text, to, digits >> 8 * skipped | _ZEROS)
+        to += 8 - skipped
+        if high:
+            store_word(text, to, _eight_digits(value - high * 100_000_000) | _ZEROS)
+            to += 8
+        offsets[row + 1] = to
+    return 1

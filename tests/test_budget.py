@@ -1,0 +1,126 @@
+"""The budget holds, in the memory that no file backs."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import duckdb
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from oracle import STRATEGIES
+
+from mapside.core import machine
+from mapside.core.budget import Budget, parse_size
+
+BUDGET = 128_000_000
+
+
+def watched(*arguments):
+    """Runs a join, and gives its peak memory and its counts."""
+    options = ["--on", "k", "--memory", str(BUDGET), "--report", "report.json", "--quiet"]
+    job = psutil.Popen(
+        [sys.executable, "-m", "mapside", "join", *arguments, *options], stdout=subprocess.DEVNULL
+    )
+    peak = 0
+    while job.poll() is None:
+        used = job.memory_info()
+        peak = max(peak, used.rss - used.shared)
+        time.sleep(0.002)
+    assert job.returncode == 0
+    return peak, json.loads(Path("report.json").read_text())["counts"]
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("large")
+    for name, key in ("one key", "7"), ("unique", "i"):
+        duckdb.sql(
+            f"COPY (SELECT {key} AS k, repeat('x', 100) || i AS v FROM range(2500000) t(i)) "
+            f"TO '{folder / name}' (FORMAT csv)"
+        )
+    yield folder
+    for path in folder.iterdir():
+        path.unlink()
+
+
+linux_only = pytest.mark.skipif(
+    sys.platform != "linux", reason="only Linux tells mapped memory apart"
+)
+
+
+@linux_only
+@pytest.mark.parametrize("strategy", ["auto", *STRATEGIES])
+def test_a_right_table_of_one_key_far_over_the_budget(strategy, large, write):
+    peak, counts = watched(
+        write("left.csv", "k\n7\n8\n7\n"), large / "one key", "--strategy", strategy
+    )
+    assert counts["rows_written"] == 5_000_001
+    assert peak < BUDGET
+
+
+@linux_only
+@pytest.mark.parametrize("left", ["one key", "unique"])
+@pytest.mark.parametrize("strategy", ["semi", "disk", "shuffle"])
+def test_both_sides_over_the_budget(strategy, left, large):
+    peak, counts = watched(
+        large / left,
+        large / "unique",
+        "--how",
+        "full",
+        "--validate",
+        "m:1",
+        "--strategy",
+        strategy,
+        "--workers",
+        "16",
+    )
+    assert counts["rows_written"] == (2_500_000 if left == "unique" else 4_999_999)
+    assert peak < BUDGET
+
+
+@linux_only
+def test_a_small_parquet_file_that_decodes_to_far_more():
+    values = pa.DictionaryArray.from_arrays(pa.array([0] * 20_000), ["x" * 20_000])
+    pq.write_table(pa.table({"k": range(20_000), "v": values}), "in.parquet", store_schema=False)
+    peak, counts = watched("in.parquet", "in.parquet", "-o", "out.parquet")
+    assert counts["rows_written"] == 20_000
+    assert peak < BUDGET
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        (
+            "0::/job/step\n",
+            {
+                "job/memory.max": "1000000000",
+                "job/step/memory.max": "max",
+                "job/step/cpu.max": "50000 100000",
+            },
+        ),
+        (
+            "4:memory:/job\n3:cpu,cpuacct:/elsewhere\n",
+            {
+                "memory/job/memory.limit_in_bytes": "1000000000",
+                "cpu,cpuacct/cpu.cfs_quota_us": "100000",
+                "cpu,cpuacct/cpu.cfs_period_us": "100000",
+            },
+        ),
+    ],
+)
+def test_the_defaults_respect_a_containers_limits(membership, files, write, monkeypatch):
+    monkeypatch.setattr(machine, "MEMBERSHIP", Path(write("membership", membership)))
+    monkeypatch.setattr(machine, "CGROUPS", Path("groups"))
+    for name, text in files.items():
+        write(f"groups/{name}", text)
+    budget = Budget.share(None, None, None)
+    assert (budget.total, budget.workers) == (500_000_000, 1)
+
+
+def test_sizes():
+    given = "1GB", "1.5 GiB", "512m", "64kib", "10", 7
+    assert [parse_size("", size) for size in given] == [10**9, 3 << 29, 512 * 10**6, 65536, 10, 7]

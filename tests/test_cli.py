@@ -1,0 +1,143 @@
+"""The real command, as a shell runs it."""
+
+import inspect
+import os
+import pty
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import mapside
+from mapside.cli import app
+
+JOIN = "join", "left.csv", "right.csv", "--on", "k"
+MAPSIDE = [sys.executable, "-m", "mapside"]
+
+
+@pytest.fixture(autouse=True)
+def inputs(write, own_folder):
+    write("left.csv", "k;v\n1;a\n2;b\n")
+    write("right.csv", "k,w\n1,x\n")
+
+
+@pytest.mark.parametrize("command", [command.callback for command in app.registered_commands])
+def test_each_verb_has_a_function_with_the_same_options(command):
+    def options(function):
+        parameters = inspect.signature(function).parameters
+        return {name: own.default if name != "output" else None for name, own in parameters.items()}
+
+    assert options(command) == options(getattr(mapside, command.__name__))
+
+
+def test_rows_go_to_standard_output_and_the_account_to_standard_error(cli):
+    done = cli(*JOIN)
+    assert done.stdout == "k;v;w\n1;a;x\n2;b;\n"
+    assert "left matched    1\nleft unmatched  1\nrows written    2\nplan " in done.stderr
+    assert cli(*JOIN, "--quiet").stderr == ""
+
+
+def test_standard_input(cli):
+    done = cli(
+        "join",
+        "left.csv",
+        "-",
+        "--on",
+        "k",
+        "--right-on",
+        "2",
+        "--right-no-header",
+        "--how",
+        "inner",
+        input="y\t2\n",
+    )
+    assert done.stdout == "k;v;column3\n2;b;y\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        (JOIN[:3], 2, "--on"),
+        ((*JOIN, "--nope"), 2, "--nope"),
+        ((*JOIN, "--workers", "many"), 2, "--workers"),
+        (("frobnicate",), 2, "frobnicate"),
+        (("join", "absent.csv", *JOIN[2:]), 2, "absent.csv does not exist"),
+        (("join", "s3://bucket/a.csv", *JOIN[2:]), 2, "s3://"),
+        (("join", "-", "-", "--on", "k"), 2, "only one input"),
+        ((*JOIN, "-o", "left.csv"), 2, "overlaps"),
+        ((*JOIN, "-o", "out.xlsx"), 2, "cannot be written"),
+        ((*JOIN, "-o", "left.csv/out.csv"), 1, "cannot write"),
+        ((*JOIN, "--types", "v=int64"), 1, "left.csv, line 2"),
+        (("count", "a\x1b[2J\n.csv"), 2, "a\\x1b[2J\\n.csv"),
+    ],
+)
+def test_an_error_is_one_line(cli, arguments, status, cause):
+    done = cli(*arguments)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (status, "", 1)
+    assert cause in done.stderr
+
+
+def test_a_closed_pipe_ends_quietly():
+    command = [*MAPSIDE, "fill", "left.csv", "1000000000"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as job:
+        assert job.stdout.readline() == b"k;v\n"
+        job.stdout.close()
+        assert (job.wait(60), job.stderr.read()) == (0, b"")
+
+
+def test_standard_output_may_not_be_an_input():
+    with open("left.csv", "ab") as same:
+        assert (
+            subprocess.run([*MAPSIDE, *JOIN], stdout=same, stderr=subprocess.DEVNULL).returncode
+            == 2
+        )
+
+
+def test_a_terminal_gets_a_progress_bar():
+    screen, terminal = pty.openpty()
+    os.set_blocking(screen, False)
+    shown, deadline = b"", time.monotonic() + 60
+    command = [*MAPSIDE, "join", "-", *JOIN[2:], "-o", "/dev/null"]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stderr=terminal, env=os.environ | {"TERM": "xterm"}
+    ) as job:
+        job.stdin.write(b"k,v\n")
+        while b"B/s" not in shown and time.monotonic() < deadline:
+            job.stdin.write(b"1,a\n" * 100_000)
+            try:
+                shown += os.read(screen, 1 << 16)
+            except BlockingIOError:
+                time.sleep(0.01)
+    os.close(terminal)
+    os.close(screen)
+    assert b"reading the left input" in shown
+    assert b"B/s" in shown
+
+
+def test_the_other_verbs(cli):
+    assert cli("count", "left.csv").stdout == "2\n"
+    assert cli("fill", "-", "3", input="k\n1\n2\n").stdout == "k\n1\n2\n1\n"
+    assert cli("generate", "annotations", "--rows", "2", "--no-header").stdout.count("\n") == 2
+    assert cli("prepare", "right.csv", "--on", "k", "-o", "table").returncode == 0
+    assert (
+        cli("join", "left.csv", "table", "--on", "k", "--how", "inner").stdout == "k;v;w\n1;a;x\n"
+    )
+    assert cli(*JOIN, "--explain").stdout.startswith("plan ")
+    assert cli("--version").stdout == f"mapside {mapside.__version__}\n"
+
+
+def test_the_first_run_says_that_it_compiles_and_a_damaged_cache_is_made_again(cli):
+    env = os.environ | {"MAPSIDE_CACHE": "cache"}
+    assert "Compiling" in cli("count", "left.csv", env=env).stderr
+    assert "Compiling" not in cli("count", "left.csv", env=env).stderr
+    (code,) = Path("cache").glob("*/*.cut")
+    code.write_bytes(code.read_bytes()[:-1])
+    again = cli("count", "left.csv", env=env)
+    assert (again.stdout, "Compiling" in again.stderr) == ("2\n", True)
+
+
+def test_it_runs_with_no_cache_to_write(cli):
+    done = cli("count", "left.csv", env=os.environ | {"MAPSIDE_CACHE": "left.csv/cache"})
+    assert (done.stdout, "MAPSIDE_CACHE" in done.stderr) == ("2\n", True)

@@ -1,0 +1,74 @@
+"""What the kernels promise beyond a join's rows: safe ends of buffers, and the order of keys."""
+
+import mmap
+import random
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from mapside.core.cells import PAD, Cells, buffer, cells_of
+from mapside.formats.batch import Batch
+from mapside.formats.text.options import TextOptions
+from mapside.kernels import jit
+from mapside.kernels.columns import collect_column
+from mapside.kernels.scan import cut
+from mapside.operators.keys import Key, Keys
+from mapside.storage.files import _libc
+
+CSV = TextOptions().syntax(ord(","), b"")
+
+
+@pytest.fixture
+def fenced():
+    """Gives buffers whose padding ends at a page that may not be touched."""
+    pages = np.frombuffer(mmap.mmap(-1, 2 * mmap.PAGESIZE), np.uint8)
+    assert _libc.mprotect(pages[mmap.PAGESIZE :].ctypes, mmap.PAGESIZE, 0) == 0
+
+    def fenced(data):
+        text = pages[mmap.PAGESIZE - PAD - len(data) : mmap.PAGESIZE]
+        text[:] = np.frombuffer(data + b'",\n\xff' * (PAD // 4), np.uint8)
+        return text
+
+    return fenced
+
+
+@pytest.mark.parametrize("size", [0, 1, 7, 8, 9, 31, 32, 33, 63, 64, 65, 127, 128, 129])
+def test_kernels_stay_inside_the_padding_and_ignore_it(size, fenced):
+    value = b"x" * size
+    assert cut(fenced(value + b"\n"), size + 1, CSV) == (size + 1, 1, 1)
+    cells = cells_of([[value]])
+    assert Keys.of(cells._replace(text=fenced(value))).hashes == Keys.of(cells).hashes
+    collect_column(cells, 0, out := fenced(bytes(size)), np.empty(2, np.int32))
+    assert out[:size].tobytes() == value
+
+
+@pytest.mark.skipif(not jit.CHECKED, reason="needs NUMBA_BOUNDSCHECK=1")
+def test_the_bounds_checks_are_really_on():
+    with pytest.raises(IndexError):
+        cut(buffer(0)[:63], 1, CSV)
+    with pytest.raises(IndexError):
+        Keys.of(Cells.blank(buffer(9), 1, 0)._replace(rows=1))
+
+
+def test_a_kernel_refuses_an_array_of_another_type():
+    with pytest.raises(TypeError, match="uint8"):
+        cut(np.zeros(99, np.int32), 1, CSV)
+
+
+def test_encoded_keys_sort_as_the_keys_do():
+    rng = random.Random(0)
+    choices = (
+        ["a", "a\0", "a\1", "a\2", "ab", "é"],
+        [-(2**63), -1, 0, 1, 256],
+        [-1e9, -0.5, 0.0, 1e-9, 2.0],
+    )
+    rows = [tuple(map(rng.choice, choices)) for _ in range(500)]
+    batch = Batch(len(rows), None, dict(enumerate(map(pa.array, zip(*rows, strict=True)))))
+    encoded = (
+        Key((0, 1, 2), ("a", "b", "c"), (None, pa.int64(), pa.float64()))
+        .encode(batch)
+        .cells.values(0)
+    )
+    assert [row for _, row in sorted(zip(encoded, rows, strict=True))] == sorted(rows)
+    assert len(set(encoded)) == len(set(rows))
