@@ -6,27 +6,15 @@ import sysconfig
 from dataclasses import replace
 from pathlib import Path
 
+from grid import grid
 from measure import MAPSIDE, PEERS, Timing, fresh, join_command, median, race, timed
+from tables import heading, row, verdict
 from workloads import IN_MEMORY, WORKLOADS, Data, expand
 
 import mapside
 from mapside.core.budget import parse_size
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(*cells: str) -> None:
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
-
-
-def verdict(target: str, met: bool) -> str:
-    return f"{target}: {'met' if met else 'MISSED'}"
 
 
 def against_peers(names: list[str], data: Data, rounds: int, peers: list[str]) -> None:
@@ -91,7 +79,15 @@ def start_up(data: Data, rounds: int) -> None:
         row(name, f"{seconds:.2f} s", verdict(f"{target} s", seconds <= target))
 
 
-EXTRAS = {"growth": growth, "start-up": start_up}
+def prepared(data: Data, rounds: int) -> None:
+    scratch, job = data.folder / "scratch", expand(replace(data, left_scale=0.001))
+    job.right = data.made("prepared", lambda path: mapside.prepare(job.right, job.on, path))
+    timing = repeated(join_command(job, scratch / job.output), rounds, scratch)
+    heading("Prepared table", "Time", "Target")
+    row("10,000 annotations", f"{timing.seconds:.2f} s", verdict("0.8 s", timing.seconds <= 0.8))
+
+
+EXTRAS = {"prepared": prepared, "grid": grid, "growth": growth, "start-up": start_up}
 
 
 def main() -> None:

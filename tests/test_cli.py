@@ -23,13 +23,19 @@ def inputs(write, own_folder):
     write("right.csv", "k,w\n1,x\n")
 
 
-@pytest.mark.parametrize("command", [command.callback for command in app.registered_commands])
-def test_each_verb_has_a_function_with_the_same_options(command):
-    def options(function):
-        parameters = inspect.signature(function).parameters
-        return {name: own.default if name != "output" else None for name, own in parameters.items()}
-
-    assert options(command) == options(getattr(mapside, command.__name__))
+@pytest.mark.parametrize("verb", app.commands)
+def test_each_verb_has_a_function_with_the_same_options_and_defaults(verb):
+    command = app.commands[verb]
+    given = command.make_context(verb, [], resilient_parsing=True).params
+    given |= {
+        own.name: own.default
+        for own in command.params
+        if isinstance(own.default, str | int | float)
+    }
+    given |= {own.name: inspect.Parameter.empty for own in command.params if own.required}
+    given |= {"output": None} if given.get("output") == "-" else {}
+    parameters = inspect.signature(getattr(mapside, verb)).parameters
+    assert given == {name: own.default for name, own in parameters.items()}
 
 
 def test_rows_go_to_standard_output_and_the_account_to_standard_error(cli):

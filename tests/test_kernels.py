@@ -39,7 +39,7 @@ def test_kernels_stay_inside_the_padding_and_ignore_it(size, fenced):
     assert cut(fenced(value + b"\n"), size + 1, CSV) == (size + 1, 1, 1)
     cells = cells_of([[value]])
     assert Keys.of(cells._replace(text=fenced(value))).hashes == Keys.of(cells).hashes
-    collect_column(cells, 0, out := fenced(bytes(size)), np.empty(2, np.int32))
+    collect_column(cells, 0, out := fenced(bytes(size)), np.empty(2, np.int32), buffer(1))
     assert out[:size].tobytes() == value
 
 

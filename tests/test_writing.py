@@ -1,10 +1,13 @@
 """Outputs: their text, their forms, and what may be replaced."""
 
 import bz2
+import errno
+import fcntl
 import gc
 import gzip
 import json
 import os
+import random
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,6 +16,7 @@ from backports import zstd
 
 import mapside
 from mapside import InputError, UsageError
+from mapside.storage import direct
 from mapside.storage.staging import Staging
 
 JOINED = "k,v,w\n1,a,b\n"
@@ -179,3 +183,26 @@ def test_temporary_files_live_as_long_as_the_result(run):
 def test_the_library_prints_nothing(run, capfd):
     run("out.csv")
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("supported", [True, False])
+def test_a_file_is_the_same_whichever_way_its_windows_are_written(supported, monkeypatch):
+    rng, write = random.Random(0), os.write
+
+    def refusing(descriptor, data):
+        if fcntl.fcntl(descriptor, fcntl.F_GETFL) & direct._O_DIRECT:
+            raise OSError(errno.EINVAL, "Invalid argument")
+        return write(descriptor, data)
+
+    monkeypatch.setattr(os, "write", write if supported else refusing)
+    monkeypatch.setattr(direct, "WINDOW", 8192)
+    monkeypatch.setattr(direct.AdaptiveWriter, "_choose", lambda _: rng.random() < 0.7)
+    for case in range(20):
+        pieces = [rng.randbytes(rng.choice([0, 1, 5000, 8192, 30_000])) for _ in range(10)]
+        writer = direct.AdaptiveWriter(
+            os.open(str(case), os.O_WRONLY | os.O_CREAT), "", durable=False
+        )
+        for piece in pieces:
+            writer.write(piece)
+        writer.finish()
+        assert Path(str(case)).read_bytes() == b"".join(pieces)

@@ -5,9 +5,9 @@ import gc
 import os
 import signal
 import sys
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
+import click
 
 import mapside
 from mapside.cli.count import count
@@ -15,28 +15,16 @@ from mapside.cli.fill import fill
 from mapside.cli.generate import generate
 from mapside.cli.join import join
 from mapside.cli.prepare import prepare
+from mapside.cli.terminal import printable
 
-app = typer.Typer(
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+
+@click.group(
+    commands=[join, prepare, count, fill, generate],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for verb in (join, prepare, count, fill, generate):
-    app.command()(verb)
-
-
-@app.callback(invoke_without_command=True)
-def _top(
-    context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
-) -> None:
+@click.version_option(mapside.__version__, message="%(prog)s %(version)s")
+def app() -> None:
     """Fast joins over files of any size."""
-    if version:
-        print(f"mapside {mapside.__version__}")
-    elif not context.invoked_subcommand:
-        print(context.get_help())
-        raise typer.Exit(2)
 
 
 def main() -> NoReturn:
@@ -53,12 +41,13 @@ def main() -> NoReturn:
 
 def run(arguments: list[str]) -> int:
     try:
-        command = typer.main.get_command(app)
-        with command.make_context("mapside", arguments) as context:
-            command.invoke(context)
-        status = 0
-    except typer.Exit as done:
-        status = done.exit_code
+        with app.make_context("mapside", arguments) as context:
+            app.invoke(context)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.exceptions.NoArgsIsHelpError as asked:
+        asked.show()
+        return 2
     except BrokenPipeError:
         return 0
     except KeyboardInterrupt:
@@ -69,13 +58,11 @@ def run(arguments: list[str]) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
     except MemoryError:
         return _fail("the machine ran out of memory; give a smaller --memory", 1)
-    except typer.TyperException as error:
+    except click.UsageError as error:
         return _fail(f"{error.format_message()} See --help.", 2)
-    return status
+    return 0
 
 
 def _fail(message: str, status: int) -> int:
-    from mapside.cli.terminal import printable
-
     print(f"mapside: {printable(message)}", file=sys.stderr)
     return status

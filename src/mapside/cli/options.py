@@ -1,62 +1,72 @@
 """The options that several verbs share."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Any
 
-from typer import Argument, Option
+import click
 
-
-def text(metavar: str, help: str, *names: str) -> object:
-    return Option(*names, metavar=metavar, help=help, show_default=False)
-
-
-def flag(name: str, help: str) -> object:
-    return Option(name, help=help, show_default=False)
+Decorator = Callable[[Any], Any]
 
 
-def path(metavar: str, help: str) -> object:
-    return Argument(metavar=metavar, help=help, show_default=False)
+def text(name: str, metavar: str, help: str, default: Any = None, **more: Any) -> Decorator:
+    more |= {} if default is None else {"default": default}
+    return click.option(*name.split(), metavar=metavar, help=help, **more)
 
 
-Input = Annotated[str, path("FILE", "A file, a folder, a quoted glob, or - for standard input.")]
-Output = Annotated[
-    str,
-    text(
-        "OUT",
-        "A file in the format that its name says, or a folder/ of parts. Default: standard output.",
-        "--output",
-        "-o",
-    ),
-]
+def flag(name: str, help: str, default: bool | None = False) -> Decorator:
+    return click.option(name, is_flag=True, default=default, help=help)
 
-On = Annotated[str, text("COLS", "The key columns, with commas between them.")]
-Trim = Annotated[bool, flag("--trim", "Ignore white space around keys.")]
-IgnoreCase = Annotated[bool, flag("--ignore-case", "Ignore the letter case of keys.")]
 
-Types = Annotated[
-    str | None, text("COL=TYPE,...", "Read columns as int64, float64, date and so on, not as text.")
-]
-Header = Annotated[
-    bool | None, flag("--header/--no-header", "With no header, columns are numbered from 1.")
-]
-Delimiter = Annotated[
-    str | None, text("CHAR", "The separator, or tab. Default: the one of , ; tab | that fits.")
-]
-Quote = Annotated[str | None, text("CHAR", 'The quote, or none. Default: ".')]
-Encoding = Annotated[str | None, text("NAME", "Such as cp1252 or utf-16. Default: UTF-8.")]
-Dialect = Annotated[
-    str | None, text("csv|mysql", "mysql reads dumps: tabs, backslash escapes and \\N.")
-]
-BadRows = Annotated[str | None, text("FILE", "Set malformed rows aside here, and go on.")]
+def group(*options: Decorator) -> Decorator:
+    def decorate(verb: Any) -> Any:
+        for option in reversed(options):
+            verb = option(verb)
+        return verb
 
-Workers = Annotated[int | None, text("N", "Threads. Default: one for each core.")]
-Memory = Annotated[
-    str | None, text("SIZE", "The most to use, such as 2GB. Default: half of what is available.")
-]
-SplitSize = Annotated[str | None, text("SIZE", "The input that one task reads. Default: planned.")]
-TempDir = Annotated[
-    str | None, text("DIR", "Where to spill. Default: the system's temporary folder.")
-]
-Engine = Annotated[str, text("local", "Where the tasks run.")]
-Overwrite = Annotated[bool, flag("--overwrite", "Replace outputs that exist.")]
-Report = Annotated[str | None, text("FILE.json", "Also write the account here.")]
-Quiet = Annotated[bool, flag("--quiet", "Print nothing but errors.")]
+    return decorate
+
+
+def reading(side: str = "") -> Decorator:
+    """With the side `right-`, the same options for the right input alone."""
+
+    def told(help: str) -> str:
+        return "For the right input alone." if side else help
+
+    return group(
+        flag(
+            f"--{side}header/--{side}no-header",
+            told("With none, columns are numbered from 1."),
+            None,
+        ),
+        text(
+            f"--{side}delimiter", "CHAR", told("Or tab. Default: the one of , ; tab | that fits.")
+        ),
+        text(f"--{side}quote", "CHAR", told('Or none. Default: ".')),
+        text(f"--{side}encoding", "NAME", told("Such as cp1252 or utf-16. Default: UTF-8.")),
+        text(f"--{side}dialect", "csv|mysql", told("mysql has tabs, backslash escapes and \\N.")),
+    )
+
+
+on = text("--on", "COLS", "The key columns, with commas between them.", required=True)
+loose_keys = group(
+    flag("--trim", "Ignore white space around keys."),
+    flag("--ignore-case", "Ignore the letter case of keys."),
+)
+output = text(
+    "-o --output",
+    "OUT",
+    "A file in the format that its name says, or a folder/ of parts. Default: standard output.",
+    "-",
+)
+types = text("--types", "COL=TYPE,...", "Read columns as int64, float64, date and so on.")
+bad_rows = text("--bad-rows", "FILE", "Set malformed rows aside here, and go on.")
+temp_dir = text("--temp-dir", "DIR", "Where to spill. Default: the system's temporary folder.")
+running = group(
+    text("--workers", "N", "Threads. Default: one for each core.", type=int),
+    text("--memory", "SIZE", "The most to use, such as 2GB. Default: half of what is available."),
+    text("--split-size", "SIZE", "The input that one task reads. Default: planned."),
+    text("--engine", "local", "Where the tasks run.", "local"),
+    flag("--overwrite", "Replace outputs that exist."),
+    text("--report", "FILE.json", "Also write the account here."),
+    flag("--quiet", "Print nothing but errors."),
+)

@@ -10,7 +10,9 @@ from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import Any
 
-from mapside.core.budget import Budget
+import numpy as np
+
+from mapside.core.budget import MIB, Budget
 from mapside.engine import R, S
 
 _PARCEL = 1 << 20
@@ -20,6 +22,8 @@ _SPLITS_PER_WORKER = 3
 class LocalEngine:
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
+        # Once glibc has freed a block this large, it reuses smaller ones and does not unmap them.
+        np.empty(min(budget.flight // (4 * budget.workers), 16 * MIB), np.uint8)
 
     def map(
         self, task: Callable[[S], Iterable[R]], splits: Iterable[S]

@@ -78,9 +78,9 @@ class Batch:
     def take(self, rows: Words) -> Batch:
         arrays = self.arrays
         if arrays:
-            from mapside.formats.arrow.buffers import from_numpy
+            from mapside.formats.arrow.buffers import take
 
-            arrays = {column: array.take(from_numpy(rows)) for column, array in arrays.items()}
+            arrays = {column: take(array, rows) for column, array in arrays.items()}
         cells, locate = self.cells and self.cells.take(rows), self.locate
         return Batch(
             len(rows), cells, arrays, self.bad, lambda row, why: locate(int(rows[row]), why)

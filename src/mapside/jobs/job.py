@@ -113,6 +113,7 @@ class Job:
             self._folder = ResultFolder(self.temp_dir)
             output = self._folder.path / "result.arrow"
         self.sink = Sink(Target(output, overwrite=self.overwrite), encoder)
+        self.sink.target.stays_cached = self._folder is not None
         self.stage(self.sink.target)
 
     def stage(self, *outputs: Target) -> None:

@@ -44,7 +44,9 @@ def build(job: Job, phase: str, shuffle: Shuffle, memory: int) -> KeyTable:
     most = most_bytes(shuffle)
     place: TableMemory | ScratchFile
     if most <= memory:
-        shuffle.shrink(memory - most)
+        # The shuffle frees its memory as the table grows, but a run frees only whole pages.
+        if shuffle.held // 4 + shuffle.sizes.max() > memory - most:
+            shuffle.shrink(memory - most)
         place = TableMemory(most)
     else:
         place = job.closes(ScratchFile(job.temp_dir))
@@ -55,10 +57,11 @@ def build(job: Job, phase: str, shuffle: Shuffle, memory: int) -> KeyTable:
 def write_table(
     job: Job, phase: str, shuffle: Shuffle, destination: Destination
 ) -> list[PartShape]:
-    shapes = []
+    shapes: list[PartShape] = []
 
     def append(part: Part) -> None:
         destination.write(part.data.data[: part.shape.size])
+        shuffle.release(len(shapes))
         shapes.append(part.shape)
 
     job.run(phase, _build, partitions(job, shuffle), int(shuffle.sizes.sum()), append)

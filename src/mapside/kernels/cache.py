@@ -1,6 +1,7 @@
 """Keeps the kernels' object files in the user's cache folder, and links them into the process."""
 
 import functools
+import importlib
 import logging
 import os
 import sys
@@ -23,6 +24,9 @@ def address(name: str) -> int:
     if name not in _compiled and (code := _read(name)):
         _compiled[name] = code
     if name not in _compiled:
+        for module in Path(__file__).parent.glob("[!_]*.py"):  # all now, so that it happens once
+            if "@kernel\n" in module.read_text():
+                importlib.import_module(f"{__package__}.{module.stem}")
         _compile([other for other in jit.KERNELS if other not in _compiled and not _read(other)])
     _linker().add_object_file(llvm.ObjectFileRef.from_data(_compiled[name]))
     _linker().finalize_object()

@@ -1,18 +1,25 @@
 """Moves values between cells and Arrow's layouts."""
 
-from mapside.core.cells import Bytes, Cells, Offsets
+from mapside.core.cells import NULL, Bytes, Cells, Offsets
+from mapside.kernels.intrinsics import store_word
 from mapside.kernels.jit import kernel
 from mapside.kernels.spans import append, cell, read_packed, set_cell, write_size
 
 
 @kernel
-def collect_column(cells: Cells, least: int, data: Bytes, offsets: Offsets) -> None:
-    """Lays the first column's values end to end. A null leaves a gap of `least` bytes."""
+def collect_column(cells: Cells, least: int, data: Bytes, offsets: Offsets, valid: Bytes) -> None:
+    """Lays the first column's values end to end. A null is `least` zeros."""
     to = offsets[0] = 0
+    before, after = cells.first[0], cells.last[0]
     for row in range(cells.rows):
-        start, size = cell(cells, row, 0)
+        start = cells.before[before + row * cells.stride] + 1
+        size = cells.after[after + row * cells.stride] - start
         append(data, to, cells.text, start, size)
+        if size < least:
+            for at in range(to, to + least, 8):
+                store_word(data, at, 0)
         to = offsets[row + 1] = to + max(size, least)
+        valid[row] = size != NULL
 
 
 @kernel

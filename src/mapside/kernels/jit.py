@@ -12,7 +12,7 @@ import functools
 import os
 import threading
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
@@ -83,30 +83,29 @@ def _bind(name: str) -> Callable[..., Any]:
 
     hints, results = signature(KERNELS[name])
     dtypes = [DTYPES.get(leaf) for hint in hints for leaf in fields(hint) or [hint]]
-    count = sum(7 if CHECKED and dtype is not None else 1 for dtype in dtypes)
+    arrays = [(place, dtype) for place, dtype in enumerate(dtypes) if dtype is not None][::-1]
+    count = len(dtypes) + 6 * len(arrays) * CHECKED
     prototype = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 2, *[ctypes.c_int64] * count)
     native = prototype(cache.address(name))
     room = ctypes.c_int64 * (results + 2)
 
     def call(args: tuple[Any, ...]) -> Any:
+        leaves: list[Any] = []
+        for arg in args:
+            leaves += arg if isinstance(arg, tuple) else (arg,)
+        if len(leaves) != len(dtypes):
+            raise TypeError(f"{name} takes {len(dtypes)} values, not {len(leaves)}")
+        for place, dtype in arrays:
+            array = leaves[place]
+            if array.dtype != dtype or not array.flags.c_contiguous:
+                raise TypeError(f"{name} needs a contiguous array of {dtype}, not {array.dtype}")
+            leaves[place] = array.ctypes.data
+            if CHECKED:  # Numba's array: owner, parent, items, item size, data, shape, stride
+                shape = array.size, array.itemsize
+                leaves[place : place + 1] = 0, 0, *shape, leaves[place], *shape
         out = room()
-        if native(out, ctypes.byref(out, 8 * (results + 1)), *_flatten(args, dtypes)):
+        if native(out, ctypes.byref(out, 8 * (results + 1)), *leaves):
             raise IndexError(f"{name} went out of bounds")
         return tuple(out[:results]) if results > 1 else out[0] if results else None
 
     return call
-
-
-def _flatten(args: tuple[Any, ...], dtypes: list[np.dtype[Any] | None]) -> Iterator[int]:
-    leaves: list[Any] = []
-    for arg in args:
-        leaves += arg if isinstance(arg, tuple) else (arg,)
-    for leaf, dtype in zip(leaves, dtypes, strict=True):
-        if dtype is None:
-            yield leaf
-        elif leaf.dtype != dtype or not leaf.flags.c_contiguous:
-            raise TypeError(f"a kernel needs a contiguous array of {dtype}, not {leaf.dtype}")
-        elif CHECKED:  # Numba's array: owner, parent, items, item size, data, shape, stride
-            yield from (0, 0, leaf.size, leaf.itemsize, leaf.ctypes.data, leaf.size, leaf.itemsize)
-        else:
-            yield leaf.ctypes.data

@@ -4,8 +4,8 @@ A record is two packed cells: a key, and the rows that have it. A row is its pac
 A missing key is written with no bytes.
 """
 
-from mapside.core.cells import Bytes, Cells, Words
-from mapside.kernels.intrinsics import scale
+from mapside.core.cells import NULL, Bytes, Cells, Words
+from mapside.kernels.intrinsics import scale, store_word
 from mapside.kernels.jit import helper, kernel
 from mapside.kernels.spans import (
     append,
@@ -31,6 +31,14 @@ def read_record(data: Bytes, at: int) -> tuple[int, int, int, int]:
     key, key_size = read_packed(data, at)
     rows, rows_size = read_packed(data, key + key_size)
     return key, key_size, rows, rows_size
+
+
+@helper
+def prefetch_rows(data: Bytes, at: int, several: bool) -> None:
+    """Asks for more cache lines where keys have `several` rows each."""
+    prefetch_span(data, at)
+    if several:
+        prefetch_span(data, at + 120)
 
 
 @kernel
@@ -131,28 +139,71 @@ def unpack_rows(
     `owners` gets the index in `found` of each row.
     Returns the rows, the `index` and `resume` to go on from, and the room that the next row needs.
     """
-    rows = to = 0
-    while index < count:
-        prefetch_span(data, found[min(index + AHEAD, count - 1)])
-        at = end = 0
-        if found[index] >= 0:
+    text, width = cells.text, cells.width
+    rows = to = field = 0
+    first = index
+    while index < count and rows < cells.rows:
+        prefetch_rows(data, found[min(index + AHEAD, count - 1)], rows > 2 * (index - first))
+        if found[index] == ABSENT:
+            for column in range(width):
+                set_cell(cells, field + column, 0, NULL)
+            owners[rows] = index
+            rows, field = rows + 1, field + width
+        elif found[index] >= 0:
             at, size = read_packed(data, found[index])
-            at, end = max(at, resume), at + size
-        while found[index] != SKIPPED:
-            if rows == cells.rows:
+            begin, end = max(at, resume), at + size
+            at = begin
+            while at < end and rows < cells.rows:
+                after = at
+                for column in range(width):
+                    start, size = read_packed(data, after)
+                    set_cell(cells, field + column, to + start - begin, size)
+                    after = start + max(size, 0)
+                if to + after - begin > room:
+                    append(text, to, data, begin, at - begin)
+                    return rows, index, at, after - at
+                owners[rows] = index
+                rows, field, at = rows + 1, field + width, after
+            to = append(text, to, data, begin, at - begin)
+            if at < end:
                 return rows, index, at, 0
-            begin = at
-            for column in range(cells.width):
-                start, size = read_packed(data, at) if end else (0, 0)
-                set_cell(cells, rows * cells.width + column, to + start - begin, size)
-                at = start + max(size, 0)
-            if to + at - begin > room:
-                return rows, index, begin, at - begin
-            to = append(cells.text, to, data, begin, at - begin)
+        index, resume = index + 1, 0
+    return rows, index, resume, 0
+
+
+@kernel
+def copy_rows(
+    data: Bytes,
+    found: Words,
+    count: int,
+    index: int,
+    resume: int,
+    size: int,
+    out: Bytes,
+    most: int,
+    owners: Words,
+) -> tuple[int, int, int]:
+    """Like `unpack_rows`, for rows that all take `size` bytes. An absent row is zeros.
+
+    `owners` needs room for 3 more.
+    """
+    rows, first = 0, index
+    while index < count and rows < most:
+        prefetch_rows(data, found[min(index + AHEAD, count - 1)], rows > 2 * (index - first))
+        if found[index] == ABSENT:
+            for at in range(rows * size, (rows + 1) * size, 8):
+                store_word(out, at, 0)
             owners[rows] = index
             rows += 1
-            if at == end:
-                break
-        index += 1
-        resume = 0
-    return rows, index, 0, 0
+        elif found[index] >= 0:
+            at, total = read_packed(data, found[index])
+            at, end = max(at, resume), at + total
+            taken = 1 if total == size else min((end - at) // size, most - rows)
+            append(out, rows * size, data, at, taken * size)
+            for row in range(rows, rows + taken, 4):
+                owners[row] = owners[row + 1] = owners[row + 2] = owners[row + 3] = index
+            rows += taken
+            if at + taken * size < end:
+                return rows, index, at + taken * size
+        index, resume = index + 1, 0
+    return rows, index, 0

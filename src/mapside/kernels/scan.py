@@ -77,24 +77,30 @@ def _classify(
     return separators & ~quoted, ends & ~quoted, (quoted, opening | quotes, separators, escapes)
 
 
+@helper
+def _line_breaks(text: Bytes, at: int, syntax: Syntax, earlier: int) -> tuple[int, int]:
+    """A bit for each LF, CR or CR LF, quoted or not, and the CRs for the next 64 bytes."""
+    feeds = find_byte(text, at, LF)
+    returns = find_byte(text, at, syntax.carriage_return) & ~feeds
+    return returns | feeds & ~_after(returns, earlier), returns
+
+
 @kernel
 def cut(text: Bytes, size: int, syntax: Syntax) -> tuple[int, int, int]:
     """The size of the whole records in `text`, their lines, and at least their fields."""
     state = (0, -1, 0, 0)
-    whole = whole_lines = lines = fields = returns = 0
+    last = last_ends = last_breaks = last_lines = lines = fields = returns = 0
+    if size and text[size - 1] == CR:  # it may be half of a line end
+        size -= 1
     for at in range(0, size, 64):
         separators, ends, state = _classify(text, at, size, syntax, state)
-        earlier, returns = returns, find_byte(text, at, syntax.carriage_return)
-        feeds = find_byte(text, at, LF)
-        returns &= ~feeds
-        breaks = returns | feeds & ~_after(returns, earlier)
+        breaks, returns = _line_breaks(text, at, syntax, returns)
         fields += count_ones(separators | ends)
-        ends &= ~(returns & ~low_bits(size - at - 1))  # a last CR may be half of a line end
         if ends:
-            used = 64 - leading_zeros(ends)
-            whole, whole_lines = at + used, lines + count_ones(breaks & low_bits(used))
+            last, last_ends, last_breaks, last_lines = at, ends, breaks, lines
         lines += count_ones(breaks)
-    return whole, whole_lines, fields
+    used = 64 - leading_zeros(last_ends)
+    return last + used, last_lines + count_ones(last_breaks & low_bits(used)), fields
 
 
 @helper

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from mapside.core.cells import Bytes, Cells, Words
 from mapside.kernels.jit import helper, kernel
-from mapside.kernels.records import ABSENT, AHEAD, SKIPPED
+from mapside.kernels.records import ABSENT, AHEAD, SKIPPED, prefetch_rows
 from mapside.kernels.scan import LF, QUOTE
-from mapside.kernels.spans import append, cell, prefetch_span, read_packed
+from mapside.kernels.spans import append, cell, read_packed
 
 STORED = -1  # a step that takes the next piece of the stored row
 
@@ -116,10 +116,7 @@ def splice(
     two = two and template.steps[0] + template.steps[1] == STORED
     to, lines, first = 0, 0, row
     while row < pieces.rows:
-        ahead = found[min(row + AHEAD, pieces.rows - 1)]
-        prefetch_span(table, ahead)
-        if lines > 2 * (row - first):  # keys have several rows each
-            prefetch_span(table, ahead + 120)
+        prefetch_rows(table, found[min(row + AHEAD, pieces.rows - 1)], lines > 2 * (row - first))
         if found[row] != SKIPPED:
             stored = template.nulls if found[row] == ABSENT else table
             at, size = read_packed(stored, max(found[row], 0))

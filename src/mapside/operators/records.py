@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mapside.core.cells import Bytes, Cells, Words, buffer
-from mapside.kernels.records import unpack_rows, walk_records
+from mapside.kernels.records import copy_rows, unpack_rows, walk_records
+from mapside.kernels.spans import packed_size
 
 BATCH_BYTES = 1 << 20
-BATCH_ROWS = 1 << 15
+BATCH_ROWS = 1 << 16
 
 
 class Records(NamedTuple):
@@ -41,7 +42,7 @@ def unpack(data: Bytes, found: Words, width: int, extra: int = 0) -> Iterator[tu
 
     `extra` is the bytes that the caller will add to each row.
     """
-    most = max(min(BATCH_ROWS, 2 * BATCH_BYTES // (8 * width + extra + 1)), 1)
+    most = _most_rows(8 * width + extra)
     index = resume = needed = 0
     while index < len(found):
         room = max(BATCH_BYTES, needed)
@@ -52,3 +53,23 @@ def unpack(data: Bytes, found: Words, width: int, extra: int = 0) -> Iterator[tu
         )
         if rows:
             yield cells._replace(rows=rows), owners[:rows]
+
+
+def unpack_fixed(
+    data: Bytes, found: Words, size: int, extra: int = 0
+) -> Iterator[tuple[Bytes, Words]]:
+    """Like `unpack`, for rows of one cell of `size` bytes: each is a line of a grid."""
+    packed = packed_size(size)
+    most = _most_rows(packed + extra)
+    index = resume = 0
+    while index < len(found):
+        out, owners = buffer(most * packed), np.empty(most + 3, np.int64)
+        rows, index, resume = copy_rows(
+            data, found, len(found), index, resume, packed, out, most, owners
+        )
+        if rows:
+            yield out[: rows * packed].reshape(rows, packed)[:, packed - size :], owners[:rows]
+
+
+def _most_rows(row_size: int) -> int:
+    return max(min(BATCH_ROWS, 2 * BATCH_BYTES // (row_size + 1)), 1)

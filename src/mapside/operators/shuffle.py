@@ -14,6 +14,7 @@ import numpy as np
 
 from mapside.core.budget import MIB
 from mapside.core.cells import PAD, Bytes, Cells, Words, buffer, cells_of
+from mapside.core.pages import Pages
 from mapside.kernels.records import SLACK, plan_records, scatter, write_records
 from mapside.operators.keys import Keys
 from mapside.operators.records import Records
@@ -56,7 +57,7 @@ class Route:
 
 @dataclass
 class Run:
-    place: Bytes | int  # its bytes, or where they are in the spill file
+    place: Pages | int  # its bytes, or where they are in the spill file
     bounds: Words
     counts: Words
 
@@ -87,11 +88,11 @@ class Shuffle:
         sizes = np.sum([blob.sizes for blob in self._blobs], axis=0)
         counts = np.sum([blob.counts for blob in self._blobs], axis=0)
         bounds = np.concatenate([[0], np.cumsum(sizes)])
-        data, cursors = buffer(int(bounds[-1])), bounds[:-1].copy()
+        pages, cursors = Pages(int(bounds[-1])), bounds[:-1].copy()
         for blob in self._blobs:
-            scatter(blob.data, blob.sizes, len(sizes), data, cursors)
+            scatter(blob.data, blob.sizes, len(sizes), pages.data, cursors)
         self._blobs, self._pending = [], 0
-        self.runs.append(Run(data, bounds, counts))
+        self.runs.append(Run(pages, bounds, counts))
         self.sizes += sizes
         self.counts += counts
         self.held += int(bounds[-1])
@@ -105,7 +106,7 @@ class Shuffle:
             if not isinstance(run.place, int):
                 self._file = self._file or ScratchFile(self._temp_dir)
                 size, offset = int(run.bounds[-1]), self._file.size
-                self._file.write(run.place.data[:size])
+                self._file.write(run.place.data.data[:size])
                 run.place = offset
                 self.held -= size
                 self.spilled += size
@@ -121,7 +122,7 @@ class Shuffle:
                 assert self._file
                 self._file.read_into(data[to : to + end - start], place + start)
             else:
-                data[to : to + end - start] = place[start:end]
+                data[to : to + end - start] = place.data[start:end]
             to += end - start
         return Records(data, 0, sum(int(run.counts[partition]) for run in runs))
 
@@ -140,6 +141,12 @@ class Shuffle:
             total += own
         if group:
             yield group, total
+
+    def release(self, partition: int) -> None:
+        """Frees the memory of this partition and of those before it."""
+        for run in self.runs:
+            if not isinstance(run.place, int):
+                run.place.release(int(run.bounds[partition + 1]))
 
     def close(self) -> None:
         self.runs, self.held = [], 0

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mapside.core.cells import PAD, Bytes, Words, buffer
+from mapside.core.cells import PAD, Bytes, Words
+from mapside.core.pages import Pages
 from mapside.kernels.records import ABSENT
 from mapside.kernels.table import BUCKET, Groups, Table, group_records, mark, probe, write_part
 from mapside.operators import keys as key_encoding
@@ -121,7 +122,7 @@ class TableMemory:
     """Takes a table's parts as a file would."""
 
     def __init__(self, most: int) -> None:
-        self.data = _aligned(buffer(most + BUCKET))
+        self.data = Pages(most).data
         self.size = 0
 
     def write(self, data: memoryview) -> None:

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mapside.core.errors import UsageError
+from mapside.storage.direct import AdaptiveWriter
 from mapside.storage.files import Writer, exchange, sync_folder, writing
 from mapside.storage.inputs import STANDARD, InputFile, PathLike, identity, local_path
 from mapside.storage.staging import Staging, clear_dead
@@ -34,6 +35,7 @@ class Target:
         self.is_folder = not self.is_stream and (
             stored or self.given[-1] == "/" or self.path.is_dir()
         )
+        self.stays_cached = stored  # for what will be mapped next
         self.files: list[str] = []
         self._overwrite = overwrite
         self._durable = stored
@@ -79,7 +81,12 @@ class Target:
         if self.is_stream:
             widen_pipe(descriptor)
         self.files.append(part)
-        writer = Writer(descriptor, self.name, is_file=not self.is_stream, durable=self._durable)
+        if self.is_stream or self.stays_cached:
+            writer = Writer(
+                descriptor, self.name, is_file=not self.is_stream, durable=self._durable
+            )
+        else:
+            writer = AdaptiveWriter(descriptor, self.name, durable=self._durable)
         self._writers.append(writer)
         return writer
 

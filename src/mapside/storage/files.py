@@ -26,15 +26,18 @@ class Writer:
         self._durable = durable
 
     def write(self, data: bytes | memoryview) -> None:
-        rest = memoryview(data)
+        rest = memoryview(data).cast("B")
         if self._reserves and len(rest) >= _RESERVE_FROM:
             # ext4 fills reserved blocks much faster. A failure here shows again in the write.
             span = map(ctypes.c_int64, (self.size, len(rest)))
             self._reserves = _libc.fallocate(self.descriptor, _KEEP_SIZE, *span) == 0
         self.size += len(rest)
         with writing(self.name):
-            while rest:
-                rest = rest[os.write(self.descriptor, rest) :]
+            self._put(rest)
+
+    def _put(self, data: memoryview) -> None:
+        while data:
+            data = data[os.write(self.descriptor, data) :]
 
     def finish(self) -> None:
         with writing(self.name):

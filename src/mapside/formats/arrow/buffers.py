@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from mapside.core.cells import Bytes, Offsets
+from mapside.core.cells import Bytes, Offsets, Words
 
 Mask = NDArray[np.bool_]
 
@@ -24,6 +24,13 @@ def from_offsets(
 ) -> pa.Array:
     buffers = [bitmap(valid), pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(kind, len(offsets) - 1, buffers)
+
+
+def take(array: pa.Array, rows: Words) -> pa.Array:
+    """The rows must exist."""
+    if pa.types.is_integer(array.type) and not array.null_count:  # twice as fast as Arrow
+        return from_numpy(values(array, str(array.type)).take(rows, mode="clip"))
+    return array.take(from_numpy(rows))
 
 
 def text_scalar(text: str) -> pa.Scalar:

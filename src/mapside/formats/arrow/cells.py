@@ -42,13 +42,14 @@ def to_array(cells: Cells, column: int, kind: pa.DataType) -> pa.Array:
     if pa.types.is_boolean(kind):
         return to_array(cells, column, pa.uint8()).cast(kind)
     cells = cells.select([column])
-    valid = cells.sizes(0) != NULL
     offsets = np.empty(cells.rows + 1, np.int32)
     if pa.types.is_nested(kind):
-        return _nested(cells, kind, valid, offsets)
+        return _nested(cells, kind, cells.sizes(0) != NULL, offsets)
     width = 0 if is_bytes(kind) else kind.byte_width
     data = buffer(width * cells.rows or count_bytes(cells))
-    collect_column(cells, width, data, offsets)
+    valid = np.empty(cells.rows, bool)
+    collect_column(cells, width, data, offsets, valid.view(np.uint8))
+    data = data[: offsets[-1]]
     if not width:
         return buffers.from_offsets(kind, data, offsets, valid)
     return pa.Array.from_buffers(kind, cells.rows, [buffers.bitmap(valid), pa.py_buffer(data)])

@@ -27,7 +27,7 @@ def parsed(cells: Cells, kind: pa.DataType) -> pa.Array | None:
 def spelled(array: pa.Array) -> pa.Array | None:
     if not pa.types.is_integer(array.type) or array.type == pa.uint64():
         return None
-    values = np.require(buffers.values(array, str(array.type)), np.int64, "CA")
+    values = np.require(buffers.values(array, str(array.type)), np.int64, ["C", "A"])
     text, offsets = buffer((MOST_DIGITS + 1) * len(array)), np.empty(len(array) + 1, np.int32)
     if not write_integers(values, len(array), text, offsets):
         return None

@@ -21,6 +21,8 @@ from mapside.storage.inputs import list_files
 _GROUP_ROWS = 1 << 20
 _WORTH_A_GROUP = 4  # a task's last rows wait for others' unless they are this share of a group
 _SAMPLE = 2048
+_FEW = 64  # distinct values
+_DELTA = "DELTA_BINARY_PACKED"
 
 
 @dataclass(frozen=True)
@@ -119,31 +121,38 @@ class _ParquetFile(File):
 
 
 def _encode(table: pa.Table) -> memoryview:
-    plain = {name for name in table.column_names if _rarely_repeats(table[name])}
-    has_nested = any(pa.types.is_nested(kind) for kind in table.schema.types)
-    dictionary: Any = has_nested or [name for name in table.column_names if name not in plain]
+    settings: dict[str, Any] = {"compression": "zstd"}
+    if not any(pa.types.is_nested(kind) for kind in table.schema.types):  # else names are paths
+        encodings = {name: _encoding(table[name]) for name in table.column_names}
+        settings["use_dictionary"] = [name for name, own in encodings.items() if not own]
+        settings["column_encoding"] = {name: own for name, own in encodings.items() if own}
+        settings["compression"] = {
+            name: "snappy" if own == _DELTA else "zstd" for name, own in encodings.items()
+        }
     file = pa.BufferOutputStream()
     pq.write_table(
         table,
         file,
         row_group_size=max(len(table), 1),
-        compression="zstd",
-        compression_level=1,
-        use_dictionary=dictionary,
-        write_page_index=False,
+        write_page_index=False,  # its offsets would have to move too
         write_batch_size=1 << 13,
         max_rows_per_page=1 << 17,
+        **settings,
     )
     return memoryview(file.getvalue()).cast("B")
 
 
-def _rarely_repeats(column: pa.ChunkedArray) -> bool:
-    """A dictionary of such integers is slow to build, and larger than what zstd makes of them."""
-    if not pa.types.is_integer(column.type) or len(column) < _SAMPLE:
-        return False
+def _encoding(column: pa.ChunkedArray) -> str | None:
+    """None for a dictionary. Some integers are smaller, and much quicker to write, without one."""
+    if not pa.types.is_signed_integer(column.type) or len(column) < 2 * _SAMPLE:
+        return None
     step = len(column) // _SAMPLE
-    chunks = [
-        buffers.values(chunk, f"u{column.type.byte_width}")[::step] for chunk in column.chunks
-    ]
-    sample = np.sort(np.concatenate(chunks))
-    return 2 * int(np.count_nonzero(sample[1:] != sample[:-1])) > len(sample)
+    chunks = [buffers.values(chunk, str(column.type)) for chunk in column.chunks]
+    sample, following = (
+        np.concatenate([own[i : len(own) - 1 + i : step] for own in chunks]) for i in (0, 1)
+    )
+    distinct = np.unique(sample[sample != 0])  # nulls mostly hold zero
+    if 2 * np.count_nonzero(sample == following) > len(sample) and len(distinct) > _FEW:
+        return "PLAIN"  # zstd finds the runs
+    is_narrow = len(distinct) and int(distinct[-1]) - int(distinct[0]) < 1 << 24
+    return _DELTA if len(distinct) >= len(sample) * (0.5 if is_narrow else 1) else None

@@ -59,11 +59,15 @@ class Costs:
     def broadcast(self) -> Cost:
         size = self.stored.most_table_bytes
         phases = [
-            self._send(self.stored, self.held - size),
+            self._send(self.stored, self.held),
             self._build(self.stored),
             self._stream(size),
         ]
-        return self._cost(phases, size + self.stored.bytes, size)
+        return self._cost(
+            phases,
+            max(self.stored.bytes, table_size(self.stored.bytes, self.stored.estimate.distinct)),
+            size,
+        )
 
     def semi(self) -> Cost:
         streamed, stored = self.streamed, self.stored

@@ -1,0 +1,86 @@
+"""Writes a large output past the page cache, for as long as the disk proves to be the faster.
+
+One thread fills the page cache at 10 GB/s on a good day. It falls below 1 GB/s when a virtual
+machine must first get the pages from its host, and is then what the whole job waits for.
+"""
+
+import errno
+import fcntl
+import os
+import time
+
+import numpy as np
+
+from mapside.core.pages import Pages
+from mapside.storage.files import Writer, writing
+
+WINDOW = 8 << 20  # each is written one way, and timed
+
+_O_DIRECT = getattr(os, "O_DIRECT", 0)
+_BUSY = 0.5  # the share of its time that a writer must spend on writing before it looks further
+_GAIN = 1.5
+_PATIENCE = 20  # the slower way is tried again after this many times what it took
+
+
+class AdaptiveWriter(Writer):
+    def __init__(self, descriptor: int, name: str, *, durable: bool) -> None:
+        super().__init__(descriptor, name, is_file=True, durable=durable)
+        self._direct = False
+        self._window: Pages | None = None
+        self._filled = 0
+        self._busy, self._began = 0.0, time.perf_counter()
+        self._possible = bool(_O_DIRECT)
+        # For a window through the cache, and for one past it. A stale time counts as none.
+        self._seconds, self._stale_at = [0.0, 0.0], [0.0, 0.0]
+
+    def finish(self) -> None:
+        if self._direct and self._window:
+            self._direct = False
+            with writing(self.name):
+                super()._put(self._window.data.data[: self._filled])
+        self._window = None
+        super().finish()
+
+    def _put(self, data: memoryview) -> None:
+        while data:
+            began = time.perf_counter()
+            piece, data = data[: WINDOW - self._filled], data[WINDOW - self._filled :]
+            if self._direct:
+                self._gather(piece)
+            else:
+                super()._put(piece)
+            self._filled += len(piece)
+            self._busy += time.perf_counter() - began
+            if self._filled == WINDOW:
+                self._direct = self._choose()
+                self._filled, self._busy, self._began = 0, 0.0, time.perf_counter()
+
+    def _choose(self) -> bool:
+        now, way = time.perf_counter(), self._direct
+        recent = self._seconds[way] if now < self._stale_at[way] else self._busy
+        self._seconds[way] = (3 * recent + self._busy) / 4
+        self._stale_at[way] = now + _PATIENCE * self._seconds[way]
+        cached, direct = (
+            own * (now < at) for own, at in zip(self._seconds, self._stale_at, strict=True)
+        )
+        if way:
+            return self._possible and direct < cached
+        is_busy = self._busy > _BUSY * (now - self._began)
+        return self._possible and is_busy and _GAIN * direct < cached
+
+    def _gather(self, piece: memoryview) -> None:
+        """Direct writes must be of whole pages, from aligned memory."""
+        self._window = self._window or Pages(WINDOW)
+        self._window.data[self._filled : self._filled + len(piece)] = np.asarray(piece)
+        if self._filled + len(piece) < WINDOW:
+            return
+        window, flags = self._window.data.data[:WINDOW], fcntl.fcntl(self.descriptor, fcntl.F_GETFL)
+        try:
+            fcntl.fcntl(self.descriptor, fcntl.F_SETFL, flags | _O_DIRECT)
+            window = window[os.write(self.descriptor, window) :]
+        except OSError as error:
+            if error.errno != errno.EINVAL:
+                raise
+            self._possible = False  # this file system has no direct writes
+        fcntl.fcntl(self.descriptor, fcntl.F_SETFL, flags)
+        super()._put(window)
