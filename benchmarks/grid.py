@@ -25,7 +25,8 @@ class Shape(NamedTuple):
         return Workload(
             data.queried(
                 f"grid-left-{left}-{keys}-{self.skew}.csv",
-                f"""SELECT i AS id, 'K' || if(pick(i, 1, 100) < {self.skew}, 3, pick(i, 2, {keys})) AS key,
+                f"""SELECT i AS id,
+                    'K' || if(pick(i, 1, 100) < {self.skew}, 3, pick(i, 2, {keys})) AS key,
                     pick(i, 3, 1e6) AS a FROM range({left}) AS t(i)""",
             ),
             data.queried(

@@ -72,3 +72,14 @@ def test_encoded_keys_sort_as_the_keys_do():
     )
     assert [row for _, row in sorted(zip(encoded, rows, strict=True))] == sorted(rows)
     assert len(set(encoded)) == len(set(rows))
+
+
+@pytest.mark.parametrize(
+    "pattern", ["{}", "{:020}", "HP:{:07}", "a long shared start {} and a long shared end"]
+)
+def test_similar_keys_spread_over_partitions_buckets_and_tags(pattern):
+    hashes = Keys.of(cells_of([[pattern.format(i).encode()] for i in range(1 << 16)])).hashes
+    assert len(set(hashes)) == len(hashes)
+    for shift in 56, 24, 33:
+        counts = np.bincount(hashes >> shift & 255, minlength=256)
+        assert 180 < counts.min() < counts.max() < 340

@@ -1,15 +1,19 @@
 """A little of a source, from which a planner learns what the whole will cost."""
 
+from __future__ import annotations
+
 import contextlib
+import itertools
 import time
+import timeit
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, Generic, TypeVar
 
 from mapside.core.budget import MIB
 from mapside.core.errors import MapsideError
-from mapside.formats.batch import Batch
-from mapside.formats.source import Request, Source
+from mapside.formats.source import Request, Source, Split
 
 T = TypeVar("T")
 
@@ -17,41 +21,49 @@ SAMPLE_SPLIT = MIB
 _SPLITS = 2
 
 
-@dataclass(frozen=True)
+class Step(Generic[T]):
+    """Work that is done on a sample at once, and timed only if someone asks."""
+
+    def __init__(self, work: Callable[[Any], T], items: Iterable[Any], fraction: float = 1) -> None:
+        self._work, self._items, self._fraction = work, list(items), fraction
+        self.results = list(map(work, self._items))
+
+    @cached_property
+    def seconds(self) -> float:
+        """For the whole, of which the sample is a fraction."""
+        each = (
+            timeit.repeat(partial(self._work, item), number=1, repeat=2) for item in self._items
+        )
+        return sum(map(min, each)) / self._fraction
+
+
 class Sample:
-    batches: list[Batch]
-    fraction: float  # of the source
-    tasks: float  # that the whole source makes, at `SAMPLE_SPLIT`
-    cut_seconds: float  # for the whole source: the part that only one worker can do at a time
-    parse_seconds: float
+    def __init__(self, source: Source, request: Request, size: int) -> None:
+        self._source, self._size = source, size
+        self._request = replace(request, split_size=SAMPLE_SPLIT, set_aside=True)
+        splits = list(source.sample(self._request, _SPLITS))
+        consumed = sum(split.consumed for split in splits)
+        self.fraction = min(consumed / size, 1) if consumed else 1
+        self.tasks = len(splits) / self.fraction  # that the whole makes, at `SAMPLE_SPLIT`
+        self.parsing = Step(Split.read, splits, self.fraction)
+        self.batches = [batch for batch in self.parsing.results if batch.rows]
 
-
-def take_sample(source: Source, request: Request) -> Sample | None:
-    """None for a pipe, and for a source whose faults the job itself will report."""
-    if source.size is None:
+    @classmethod
+    def of(cls, source: Source, request: Request) -> Sample | None:
+        """None for a pipe, and for a source whose faults the job itself will report."""
+        with contextlib.suppress(MapsideError):
+            return None if source.size is None else cls(source, request, source.size)
         return None
-    request = replace(request, split_size=SAMPLE_SPLIT, set_aside=True)
-    try:
-        with contextlib.closing(source.sample(request, _SPLITS)) as found:
-            began = time.perf_counter()
-            splits = list(found)
-            cut_seconds = time.perf_counter() - began
-        batches, parse_seconds = timed(lambda split: split.read(), splits)
-    except MapsideError:
-        return None
-    consumed = sum(split.consumed for split in splits)
-    fraction = min(consumed / source.size, 1) if consumed else 1
-    batches = [batch for batch in batches if batch.rows]
-    return Sample(
-        batches, fraction, len(splits) / fraction, cut_seconds / fraction, parse_seconds / fraction
-    )
 
-
-def timed(work: Callable[[Any], T], items: Iterable[Any]) -> tuple[list[T], float]:
-    """The results, and their time. The first item is done twice, as it also loads the code."""
-    items = list(items)
-    for item in items[:1]:
-        work(item)
-    began = time.perf_counter()
-    results = [work(item) for item in items]
-    return results, time.perf_counter() - began
+    @cached_property
+    def cut_seconds(self) -> float:
+        """For the whole: the part of reading that only one worker can do at a time."""
+        rates, began = [], time.perf_counter()
+        with (
+            contextlib.suppress(MapsideError),
+            contextlib.closing(self._source.splits(self._request)) as splits,
+        ):
+            for split in itertools.islice(splits, 2 * _SPLITS):
+                rates += [(time.perf_counter() - began) / split.consumed] if split.consumed else []
+                began = time.perf_counter()
+        return (sorted(rates)[(len(rates) - 1) // 2] if rates else 0) * self._size

@@ -8,7 +8,7 @@ from mapside.core.columns import Names, Pairs, parse_names
 from mapside.core.errors import UsageError
 from mapside.core.report import Report
 from mapside.formats.batch import Batch
-from mapside.formats.sample import take_sample
+from mapside.formats.sample import Sample
 from mapside.formats.source import Request, Source
 from mapside.formats.text.options import TextOptions
 from mapside.jobs import tables
@@ -95,7 +95,7 @@ def prepare(
 
 
 def _expected(source: Source, request: Request) -> float | None:
-    if not (sample := take_sample(source, request)):
+    if not (sample := Sample.of(source, request)):
         return None
     return (
         sum(2 * count_bytes(batch.binary(request.columns)) for batch in sample.batches)

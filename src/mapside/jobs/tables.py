@@ -11,6 +11,7 @@ from mapside.storage.scratch import ScratchFile
 
 _PARTITION = 2 * MIB  # its part is then built in a core's own cache
 _MOST_PARTITIONS = 512  # more slow the sending, and are used only if the budget needs them
+_WORK_PER_BYTE = 8
 _LIMIT = 8192
 _UNKNOWN_SIZE = 512 * MIB
 
@@ -19,10 +20,11 @@ class Destination(Protocol):
     def write(self, data: memoryview) -> None: ...
 
 
-def count_partitions(size: float | None, job: Job) -> int:
-    """For records of about this many bytes."""
+def count_partitions(size: float | None, job: Job, partners: float | None = 0) -> int:
+    """For records of about `size` bytes, whose `partners` go to as many partitions."""
     size = _UNKNOWN_SIZE if size is None else size
-    needed = 6 * size / task_room(job)
+    needed = _WORK_PER_BYTE * size * job.budget.workers / task_room(job)
+    size = max(size, (_UNKNOWN_SIZE if partners is None else partners) / 4)
     return int(min(max(min(size / _PARTITION, _MOST_PARTITIONS), needed) + 1, _LIMIT))
 
 

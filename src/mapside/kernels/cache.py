@@ -1,5 +1,6 @@
 """Keeps the kernels' object files in the user's cache folder, and links them into the process."""
 
+import contextlib
 import functools
 import importlib
 import logging
@@ -16,18 +17,16 @@ from mapside.core.errors import MapsideError
 from mapside.core.machine import usable_cores
 from mapside.kernels import jit
 
+_MODULES = "columns", "decode", "integers", "keys", "records", "render", "scan", "splice", "table"
 _MOST_COMPILERS = 2  # each takes about 200 MB
 _compiled: dict[str, bytes] = {}
 
 
 def address(name: str) -> int:
-    if name not in _compiled and (code := _read(name)):
-        _compiled[name] = code
-    if name not in _compiled:
-        for module in Path(__file__).parent.glob("[!_]*.py"):  # all now, so that it happens once
-            if "@kernel\n" in module.read_text():
-                importlib.import_module(f"{__package__}.{module.stem}")
-        _compile([other for other in jit.KERNELS if other not in _compiled and not _read(other)])
+    if not _load(name):
+        for module in _MODULES:  # all of them now, so that it happens only once
+            importlib.import_module(f"{__package__}.{module}")
+        _compile([other for other in jit.KERNELS if other == name or not _load(other)])
     _linker().add_object_file(llvm.ObjectFileRef.from_data(_compiled[name]))
     _linker().finalize_object()
     return int(_linker().get_function_address(name))
@@ -68,13 +67,13 @@ def _checksum(code: bytes) -> bytes:
     return zlib.crc32(code).to_bytes(4)
 
 
-def _read(name: str) -> bytes | None:
+def _load(name: str) -> bool:
     """A file that is cut short, or still being written, counts as absent."""
-    try:
+    with contextlib.suppress(OSError):
         stored = (folder() / name).read_bytes()
-    except OSError:
-        return None
-    return stored[4:] if stored[:4] == _checksum(stored[4:]) else None
+        if stored[:4] == _checksum(stored[4:]):
+            _compiled[name] = stored[4:]
+    return name in _compiled
 
 
 def _compile(names: list[str]) -> None:

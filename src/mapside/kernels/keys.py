@@ -3,7 +3,7 @@
 from mapside.core.cells import Bytes, Cells, Words
 from mapside.kernels.intrinsics import find_byte, load_word, low_bits, mix
 from mapside.kernels.jit import helper, kernel
-from mapside.kernels.spans import append, cell, set_cell
+from mapside.kernels.spans import append, cell, last_words, set_cell
 
 # The first fraction bits of the square roots of 2, 3 and 5, made odd.
 _SEED, _STEP, _FINISH = 0x6A09E667F3BCC909, -0x4498517A7B3558C5, 0x3C6EF372FE94F82B
@@ -12,12 +12,13 @@ _SEED, _STEP, _FINISH = 0x6A09E667F3BCC909, -0x4498517A7B3558C5, 0x3C6EF372FE94F
 @helper
 def hash_bytes(data: Bytes, at: int, size: int) -> int:
     """The same in every process and version: prepared tables depend on it."""
-    state = _SEED ^ size << 56
-    while size > 8:
-        state = mix(state ^ load_word(data, at), _STEP)
-        at += 8
-        size -= 8
-    return mix(mix(state ^ load_word(data, at) & low_bits(8 * size), _STEP), _FINISH)
+    state = _STEP ^ size << 56
+    while size > 16:
+        state = mix(load_word(data, at) ^ _SEED, load_word(data, at + 8) ^ state) ^ _STEP
+        at += 16
+        size -= 16
+    low, high = last_words(data, at, size)
+    return mix(mix(low ^ _SEED, high ^ state), _FINISH)
 
 
 @kernel

@@ -165,7 +165,8 @@ class Execution:
 
     def _partitions(self, side: Side) -> int:
         size = self.plan.stored_bytes if side is self.stored else self.plan.streamed_bytes
-        return tables.count_partitions(size, self.job)
+        partners = self.plan.streamed_bytes if self.plan.strategy == "shuffle" else 0
+        return tables.count_partitions(size, self.job, partners)
 
     def _account(self) -> None:
         report, key = self.job.report, self.streamed.key

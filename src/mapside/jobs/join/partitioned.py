@@ -37,7 +37,7 @@ class Share:
     @property
     def memory(self) -> int:
         largest = max((size for _, size in self._slices()), default=0)
-        return self.stored.memory + largest + 4 * _BLOCK
+        return self.stored.memory + largest + 2 * _BLOCK
 
     def blocks(self) -> Iterator[Records]:
         return (self.streamed.read(self.stored.index, runs) for runs, _ in self._slices())

@@ -19,6 +19,7 @@ from mapside.jobs.join.planner.trials import SideTrial, try_output
 from mapside.operators.table import table_size
 
 _TASK_OVERHEAD = 1e-4  # seconds in the engine, and in waking the writer
+_CROWDING = 1.2  # steps are timed alone and with warm caches, which a job does not have
 _CACHE = 8 * MIB  # a smaller table costs no cache misses
 _MISSES = 3  # for a cold key: its bucket, its record, and its rows again for the output
 _MAPPED = 1.5  # how much slower a miss is in a mapped file, with its smaller pages
@@ -75,14 +76,11 @@ class Costs:
         filter_size = table_size(keys * streamed.bytes, streamed.estimate.records)
         kept = self.join.matched[self.assembler.stored.name] / max(stored.estimate.rows, 1)
         size = kept * stored.most_table_bytes
-        sifting = (
-            stored.probe_seconds(streamed.built[0])
-            + self._misses(stored, filter_size) * 2 / _MISSES
-        )
+        sifting = stored.probing.seconds + self._misses(stored, filter_size) * 2 / _MISSES
         phases = [
             self._send(streamed, self.held / 2 - filter_size, keys),
             self._build(streamed, keys),
-            self._send(stored, self.held / 2, kept, sifting + kept * stored.send_seconds),
+            self._send(stored, self.held / 2, kept, sifting + kept * stored.sending.seconds),
             self._build(stored, kept),
             self._stream(size),
         ]
@@ -106,11 +104,11 @@ class Costs:
     def shuffle(self) -> Cost:
         streamed, stored = self.streamed, self.stored
         held = min(stored.bytes, self.held / 2)
-        tasks = tables.count_partitions(stored.bytes, self.job)
+        tasks = tables.count_partitions(stored.bytes, self.job, streamed.bytes)
         seconds, size = self.output
-        load = stored.built[1] + stored.bytes * self.rates.read
-        work = streamed.unpack_seconds + streamed.bytes * self.rates.read + seconds
-        work += streamed.probe_seconds(stored.built[0]) + size * self.rates.write
+        load = stored.building.seconds + stored.bytes * self.rates.read
+        work = streamed.unpacking.seconds + streamed.bytes * self.rates.read + seconds
+        work += streamed.probing.seconds + size * self.rates.write
         joining = Phase(tasks, _TASK_OVERHEAD, load / tasks, work / tasks, size * self.rates.write)
         phases = [self._send(stored, held), self._send(streamed, self.held - held), joining]
         return self._cost(phases, stored.bytes + streamed.bytes)
@@ -119,22 +117,26 @@ class Costs:
         size, rates = share * side.bytes, self.rates
         spilled = max(size - max(memory, 0), 0)
         merging = size * (2 * rates.copy + rates.fresh_memory) + spilled * rates.write
-        return self._scan(side, share * (side.pack_seconds + side.send_seconds) + more, merging)
+        return self._scan(
+            side, share * (side.packing.seconds + side.sending.seconds) + more, merging
+        )
 
     def _build(self, side: SideTrial, share: float = 1, mapped: bool = False) -> Phase:
         size = share * table_size(side.bytes, side.estimate.distinct)
         placing = size * (self.rates.write if mapped else self.rates.fresh_memory + self.rates.copy)
-        work = share * (side.built[1] + side.bytes * self.rates.read) + placing
+        work = share * (side.building.seconds + side.bytes * self.rates.read) + placing
         return self._phase(tables.count_partitions(side.bytes, self.job), work, placing)
 
     def _stream(self, table_bytes: float, mapped: bool = False) -> Phase:
         side = self.streamed
         misses = self._misses(side, table_bytes) * (_MAPPED if mapped else 1)
+        if self.assembler.stored.name == "left" or self.assembler.stored_alone:
+            misses *= 2  # marking a key takes another miss, and an atomic write
         if mapped:
             evicted = max(1 - machine.available_memory() / max(table_bytes, 1), 0)
             misses += 2 * side.estimate.rows * side.estimate.cold_share * evicted * _DISK_READ
         seconds, size = self.output
-        work = side.pack_seconds + side.probe_seconds(self.stored.built[0]) + misses + seconds
+        work = side.packing.seconds + side.probing.seconds + misses + seconds
         return self._scan(side, work, size * self.rates.write)
 
     def _misses(self, side: SideTrial, table_bytes: float) -> float:
@@ -143,7 +145,9 @@ class Costs:
 
     def _scan(self, side: SideTrial, work: float, writing: float) -> Phase:
         sample = side.estimate.sample
-        work += sample.cut_seconds + side.estimate.read_seconds + writing
+        work += (
+            sample.cut_seconds + sample.parsing.seconds + side.estimate.encoding.seconds + writing
+        )
         tasks = sample.tasks * SAMPLE_SPLIT / self.job.budget.split_size
         return self._phase(tasks, work, max(sample.cut_seconds, writing))
 
@@ -155,4 +159,6 @@ class Costs:
         budget = self.job.budget
         slots = min(budget.workers, machine.usable_cores())
         memory = PROGRAM + min(budget.workers * _PER_WORKER, budget.flight) + min(memory, self.held)
-        return Cost(float(sum(phase.seconds(slots) for phase in phases)), memory, table_bytes)
+        return Cost(
+            _CROWDING * float(sum(phase.seconds(slots) for phase in phases)), memory, table_bytes
+        )

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from mapside.core.errors import MapsideError
-from mapside.formats.sample import Sample, take_sample, timed
+from mapside.formats.sample import Sample, Step
 from mapside.jobs.job import Job
 from mapside.jobs.join.query import Query, Side
 from mapside.operators.keys import Keys
@@ -20,20 +20,25 @@ _ENOUGH_HITS = 8
 @dataclass(frozen=True)
 class SideEstimate:
     sample: Sample
-    keys: list[Keys]  # of each batch in the sample
-    read_seconds: float  # to parse the whole side, and encode its keys
+    encoding: Step[Keys]
 
     @classmethod
     def of(cls, job: Job, query: Query, side: Side) -> SideEstimate | None:
         """None where nothing can be known before the job runs."""
-        sample = take_sample(side.source, job.request(side.source, query.needed(side)))
+        sample = Sample.of(side.source, job.request(side.source, query.needed(side)))
         try:
-            keys, seconds = timed(side.key.encode, sample.batches if sample else [])
+            return (
+                cls(sample, Step(side.key.encode, sample.batches, sample.fraction))
+                if sample
+                else None
+            )
         except MapsideError:
             return None
-        return (
-            cls(sample, keys, sample.parse_seconds + seconds / sample.fraction) if sample else None
-        )
+
+    @property
+    def keys(self) -> list[Keys]:
+        """Of each batch in the sample."""
+        return self.encoding.results
 
     @property
     def fraction(self) -> float:
