@@ -167,6 +167,7 @@ def test_integer_keys_widen():
 
 
 def test_float_keys():
+    assert matches(keys(["1", "2.0", "2.5"]), keys([1.0, 2.0])) == ["1", "2.0"]
     assert matches(keys([1, 2]), keys([1.0, 2.5, None])) == [1]
     assert (
         str(matches(keys([-0.0, float("nan"), 1.0]), keys([0.0, -float("nan")]))) == "[-0.0, nan]"

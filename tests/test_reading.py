@@ -197,6 +197,12 @@ def test_the_account_tells_of_skipped_lines(write):
     assert result.report.notes == ["a.csv: skipped 2 comment or title line(s) above the header"]
 
 
+def test_lines_of_bare_separators_are_rows_and_the_account_says_so(write):
+    result = mapside.join(write("a.csv", "k;v\r\n1;a\r\n;\r\n"), write("b.csv", NOTHING), "k")
+    assert rows_of(result) == [["1", "a", None], [None, None, None]]
+    assert result.report.notes == ["a.csv ends with bare separators, which count as rows of nulls"]
+
+
 def test_spaces_are_data_unless_the_header_has_them(read):
     assert read("k,v, w\n1, a, b\n") == [["1", " a", " b"]]
 

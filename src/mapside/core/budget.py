@@ -45,9 +45,10 @@ class Budget:
             )
         workers = machine.usable_cores() if workers is None else workers
         check_at_least("--workers", workers, 1)
-        flight = min((total - PROGRAM) // 3, workers * _FLIGHT_PER_WORKER)
+        wanted = _SPLIT if split is None else min(parse_size("--split-size", split), LONGEST_RECORD)
+        each = max(_FLIGHT_PER_WORKER, _FLIGHT_PER_SPLIT_BYTE * wanted)
+        flight = min((total - PROGRAM) // 3, workers * each)
         workers = min(workers, flight // (_FLIGHT_PER_SPLIT_BYTE * _SMALLEST_SPLIT))
-        wanted = _SPLIT if split is None else parse_size("--split-size", split)
         largest = flight // (_FLIGHT_PER_SPLIT_BYTE * workers)
         held = total - PROGRAM - flight
         return cls(total, workers, min(wanted, largest), split is not None, largest, flight, held)

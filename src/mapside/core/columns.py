@@ -62,8 +62,12 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFC", name.lstrip("# ").strip().casefold())
 
 
+def number_name(number: int) -> str:
+    return f"column{number}"
+
+
 def number_names(width: int) -> tuple[str, ...]:
-    return tuple(f"column{number}" for number in range(1, width + 1))
+    return tuple(map(number_name, range(1, width + 1)))
 
 
 def is_number_name(name: str) -> bool:

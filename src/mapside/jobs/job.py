@@ -103,17 +103,18 @@ class Job:
         return source
 
     def encoder(self, output: PathLike | None, schema: Schema) -> Encoder:
+        if output is None:
+            from mapside.formats.arrow.temporary import TemporaryEncoder
+
+            self._folder = ResultFolder(self.temp_dir)
+            return self.closes(TemporaryEncoder(schema, self._folder.path))
         separator = next((source.separator for source in self._sources if source.separator), None)
-        return open_encoder(
-            "result.arrow" if output is None else local_path(output), schema, separator, self.budget
-        )
+        return open_encoder(local_path(output), schema, separator, self.budget)
 
     def writes(self, output: PathLike | None, encoder: Encoder) -> None:
-        if output is None:
-            self._folder = ResultFolder(self.temp_dir)
-            output = self._folder.path / "result.arrow"
-        self.sink = Sink(Target(output, overwrite=self.overwrite), encoder)
-        self.sink.target.stays_cached = self._folder is not None
+        path = self._folder.path / "index" if self._folder else output
+        assert path is not None
+        self.sink = Sink(Target(path, overwrite=self.overwrite), encoder)
         self.stage(self.sink.target)
 
     def stage(self, *outputs: Target) -> None:

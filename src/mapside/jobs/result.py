@@ -39,12 +39,13 @@ class Result:
 
     rows = 0
     path: Path | None = None
+    _folder: ResultFolder | None = None
 
     def __init__(self, sink: Sink, report: Report, folder: ResultFolder | None) -> None:
         self.rows = sink.rows
         self.columns = list(sink.encoder.schema.names)
         self.report = report
-        self.path = None if sink.target.is_stream else sink.target.path
+        self.path = None if sink.target.is_stream or folder else sink.target.path
         self._encoder, self._folder = sink.encoder, folder
         self._files = [str(sink.target.path / name) for name in sink.parts]
 
@@ -74,16 +75,15 @@ class Result:
 
     def source(self, name: str) -> Source:
         """The rows as another job's input."""
-        from mapside.formats.arrow.files import IpcFiles
         from mapside.formats.arrow.tables import table_source
 
         if self._folder:
-            return IpcFiles(list_files(self._files))
+            return table_source(name, self.to_arrow())
         source = table_source(name, self._reader())
         source.files = list_files(self._files)  # which that job must not overwrite
         return source
 
     def _reader(self) -> pa.RecordBatchReader:
-        if self.path is None:
+        if not (self.path or self._folder):
             raise UsageError("this job kept no rows: they went to a pipe, or it was only explained")
         return self._encoder.read_back(self._files)

@@ -10,24 +10,25 @@ _SEED, _STEP, _FINISH = 0x6A09E667F3BCC909, -0x4498517A7B3558C5, 0x3C6EF372FE94F
 
 
 @helper
-def hash_bytes(data: Bytes, at: int, size: int) -> int:
+def hash_bytes(data: Bytes, at: int, size: int, wide: bool) -> int:
     """The same in every process and version: prepared tables depend on it."""
     state = _STEP ^ size << 56
-    while size > 16:
+    while wide and size > 16:
         state = mix(load_word(data, at) ^ _SEED, load_word(data, at + 8) ^ state) ^ _STEP
         at += 16
         size -= 16
-    low, high = last_words(data, at, size)
+    low, high = last_words(data, at, size, wide)
     return mix(mix(low ^ _SEED, high ^ state), _FINISH)
 
 
 @kernel
 def hash_keys(keys: Cells, mask: int, hashes: Words) -> int:
     """Returns how many keys are missing."""
-    missing = 0
+    missing, wide = 0, False
     for row in range(keys.rows):
         start, size = cell(keys, row, 0)
-        hashes[row] = hash_bytes(keys.text, start, max(size, 0)) & mask
+        wide |= size > 8
+        hashes[row] = hash_bytes(keys.text, start, max(size, 0), wide) & mask
         missing += size <= 0
     return missing
 

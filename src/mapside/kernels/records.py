@@ -68,7 +68,9 @@ def plan_records(
             if row == keys.rows or hashes[row] != hashes[first] or key_size <= 0:
                 break
             other, other_size = cell(keys, row, 0)
-            if other_size != key_size or not same_bytes(keys.text, key, keys.text, other, key_size):
+            if other_size != key_size or not same_bytes(
+                keys.text, key, keys.text, other, key_size, True
+            ):
                 break
         if key_size > 0 or keep_missing:
             partition = scale(hashes[first], partitions)

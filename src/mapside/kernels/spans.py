@@ -57,21 +57,24 @@ def append_exactly(target: Bytes, to: int, source: Bytes, at: int, size: int) ->
 
 
 @helper
-def last_words(data: Bytes, at: int, size: int) -> tuple[int, int]:
-    """Up to 16 bytes, and zeros after them. No branch on the size, which is hard to predict."""
+def last_words(data: Bytes, at: int, size: int, wide: bool) -> tuple[int, int]:
+    """Up to 16 bytes, and zeros after them; only 8 unless `wide`.
+
+    A loop keeps `wide` set from its first longer key on, as a branch on each size is hard to predict.
+    """
     low = load_word(data, at) & low_bits(8 * size)
-    return low, load_word(data, at + 8) & low_bits(8 * max(size - 8, 0))
+    return low, load_word(data, at + 8) & low_bits(8 * max(size - 8, 0)) if wide else 0
 
 
 @helper
-def same_bytes(one: Bytes, at: int, other: Bytes, other_at: int, size: int) -> bool:
+def same_bytes(one: Bytes, at: int, other: Bytes, other_at: int, size: int, wide: bool) -> bool:
     difference = done = 0
-    while size - done > 16:
+    while wide and size - done > 16:
         difference |= load_word(one, at + done) ^ load_word(other, other_at + done)
         difference |= load_word(one, at + done + 8) ^ load_word(other, other_at + done + 8)
         done += 16
-    low, high = last_words(one, at + done, size - done)
-    other_low, other_high = last_words(other, other_at + done, size - done)
+    low, high = last_words(one, at + done, size - done, wide)
+    other_low, other_high = last_words(other, other_at + done, size - done, wide)
     return difference | low ^ other_low | high ^ other_high == 0
 
 

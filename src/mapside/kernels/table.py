@@ -74,10 +74,14 @@ def _next(bucket: int, buckets: int) -> int:
 
 
 @helper
-def _rows_of(data: Bytes, record: int, text: Bytes, start: int, size: int) -> int:
+def _rows_of(data: Bytes, record: int, text: Bytes, start: int, size: int, wide: bool) -> int:
     """The position of the record's rows, if it has this key."""
     key, key_size = read_packed(data, record)
-    return key + size if key_size == size and same_bytes(data, key, text, start, size) else ABSENT
+    return (
+        key + size
+        if key_size == size and same_bytes(data, key, text, start, size, wide)
+        else ABSENT
+    )
 
 
 @kernel
@@ -88,7 +92,7 @@ def group_records(
     distinct = at = 0
     for record in range(count):
         key, key_size, rows, rows_size = read_record(data, at)
-        hashed = hash_bytes(data, key, key_size) & hash_mask
+        hashed = hash_bytes(data, key, key_size, True) & hash_mask
         slot = scale(hashed << 32, capacity)
         while True:
             group = seen[slot] - 1
@@ -99,7 +103,7 @@ def group_records(
                 break
             if (
                 groups.hashes[group] == hashed
-                and _rows_of(data, groups.first[group], data, key, key_size) != ABSENT
+                and _rows_of(data, groups.first[group], data, key, key_size, True) != ABSENT
             ):
                 break
             slot = slot + 1 if slot + 1 < capacity else 0
@@ -153,7 +157,7 @@ def _search(table: Table, hashed: int, text: Bytes, start: int, size: int) -> in
         candidates = find_word(table.data, part + bucket, ~POSITION, _tag(hashed))
         while candidates:
             slot = load_word(table.data, part + bucket + 8 * trailing_zeros(candidates))
-            rows = _rows_of(table.data, part + (slot & POSITION), text, start, size)
+            rows = _rows_of(table.data, part + (slot & POSITION), text, start, size, True)
             if rows != ABSENT:
                 return rows
             candidates = drop_lowest_bit(candidates)
@@ -179,14 +183,15 @@ def probe(table: Table, keys: Cells, hashes: Words, found: Words, miss: int) -> 
         record = table.directory[2 * scale(hashes[row], table.parts)] + (slot & POSITION)
         unlikely = 0 if load_word(data, found[row] + BUCKET - 8) else ABSENT
         found[row] = choose(candidates, record, unlikely)
-    matched = 0
+    matched, wide = 0, False
     for row in range(keys.rows):  # its rows
         prefetch_span(data, found[min(row + AHEAD, last)])
         start, size = cell(keys, row, 0)
+        wide |= size > 8
         rows = ABSENT
         if found[row] != ABSENT and size > 0:
             if found[row]:
-                rows = _rows_of(data, found[row], keys.text, start, size)
+                rows = _rows_of(data, found[row], keys.text, start, size, wide)
             if rows == ABSENT:
                 rows = _search(table, hashes[row], keys.text, start, size)
         found[row] = miss if rows == ABSENT else rows

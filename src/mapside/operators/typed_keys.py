@@ -82,7 +82,9 @@ def _meet(array: pa.Array, kind: pa.DataType, name: str, batch: Batch) -> pa.Arr
             raise
         raise refuse(row, mismatch, mend) from None
     if pa.types.is_string(array.type) and not is_bytes(kind):
-        changed = pc.not_equal(cast(typed, pa.string()), array)
+        # A whole float may be written with its `.0`, as mapside writes it, or without.
+        spellings = cast(typed, pa.string()), typed.cast(pa.string())
+        changed = pc.and_(*(pc.not_equal(spelling, array) for spelling in spellings))
         if changed.true_count:
             raise refuse(pc.indices_nonzero(changed)[0].as_py(), mismatch, mend)
     if pa.types.is_floating(kind):

@@ -35,7 +35,7 @@ class Target:
         self.is_folder = not self.is_stream and (
             stored or self.given[-1] == "/" or self.path.is_dir()
         )
-        self.stays_cached = stored  # for what will be mapped next
+        self._stored = stored
         self.files: list[str] = []
         self._overwrite = overwrite
         self._durable = stored
@@ -81,7 +81,7 @@ class Target:
         if self.is_stream:
             widen_pipe(descriptor)
         self.files.append(part)
-        if self.is_stream or self.stays_cached:
+        if self.is_stream or self._stored:  # what is stored will be mapped, so it stays cached
             writer = Writer(
                 descriptor, self.name, is_file=not self.is_stream, durable=self._durable
             )

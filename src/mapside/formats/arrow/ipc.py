@@ -1,4 +1,4 @@
-"""Arrow's own file format, which also backs the results that have no named output."""
+"""Arrow's own file format."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -41,15 +41,14 @@ class IpcEncoder(Encoder):
             yield Chunk(data, batch.rows, data.get_total_buffer_size())
 
     def read_back(self, paths: Sequence[str]) -> pa.RecordBatchReader:
-        # Mapped at once, so that the batches outlive a result's temporary files.
         tables = [pa.ipc.open_file(pa.memory_map(path)).read_all() for path in paths]
         return pa.concat_tables(tables).to_reader()
 
     def start(self, writer: Writer) -> File:
-        return _IpcFile(writer, arrow_schema(self.schema))
+        return IpcFile(writer, arrow_schema(self.schema))
 
 
-class _IpcFile(File):
+class IpcFile(File):
     closed = False  # with `write`, all that pyarrow asks of a file
 
     def __init__(self, writer: Writer, schema: pa.Schema) -> None:

@@ -14,6 +14,8 @@ from mapside.formats.arrow.cells import list_items
 from mapside.formats.arrow.integers import spelled
 from mapside.formats.arrow.types import is_listlike
 
+_BARE_IN_JSON = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
+
 
 def to_text(array: pa.Array) -> pa.Array:
     """Nested values become JSON, and binary ones base64."""
@@ -32,7 +34,7 @@ def to_text(array: pa.Array) -> pa.Array:
         return pa.array(
             [value and base64.b64encode(value) for value in array.to_pylist()], pa.string()
         )
-    return array.cast(pa.string())
+    return _spell_floats(array) if pa.types.is_floating(kind) else array.cast(pa.string())
 
 
 def to_json(array: pa.Array) -> pa.Array:
@@ -46,9 +48,9 @@ def to_json(array: pa.Array) -> pa.Array:
         bounds, items = list_items(array)
         lists = pa.ListArray.from_arrays(buffers.from_numpy(bounds), to_json(items))
         text = _join("[", pc.binary_join(lists, text_scalar(",")), "]")
-    elif pa.types.is_floating(kind):
-        text = _floats(array)
-    elif pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_boolean(kind):
+    elif pa.types.is_floating(kind) and pc.is_finite(array).false_count:
+        raise InputError("JSON has no NaN or infinity; pass --types COL=string, or write Parquet")
+    elif any(test(kind) for test in _BARE_IN_JSON):
         text = to_text(array)
     else:
         text = _join('"', _escaped(to_text(array)), '"')
@@ -80,9 +82,7 @@ def _escaped(text: pa.Array) -> pa.Array:
     return text
 
 
-def _floats(array: pa.Array) -> pa.Array:
-    """Whole values get `.0`, to stay floats."""
-    if pc.is_finite(array).false_count:
-        raise InputError("JSON has no NaN or infinity; pass --types COL=string, or write Parquet")
-    text = to_text(array)
+def _spell_floats(array: pa.Array) -> pa.Array:
+    """Whole values get `.0`, to stay floats for whoever reads them."""
+    text = array.cast(pa.string())
     return pc.if_else(pc.ascii_is_decimal(pc.ascii_ltrim(text, "-")), _join(text, ".0"), text)

@@ -127,7 +127,7 @@ def _encode(table: pa.Table) -> memoryview:
         settings["use_dictionary"] = [name for name, own in encodings.items() if not own]
         settings["column_encoding"] = {name: own for name, own in encodings.items() if own}
         settings["compression"] = {
-            name: "snappy" if own == _DELTA else "zstd" for name, own in encodings.items()
+            name: "none" if own == _DELTA else "zstd" for name, own in encodings.items()
         }
     file = pa.BufferOutputStream()
     pq.write_table(

@@ -27,6 +27,7 @@ from mapside.storage.streams import Stream
 _HEAD = 1 << 15
 _HEAD_LINES = 10
 _STRETCHES = 16
+_MOST_NOTES = 5
 _SIGNATURES = {
     (b"\xff\xfe", b"\xfe\xff"): "is not UTF-8; pass --encoding utf-16",
     (b"\xfd7zXZ",): "is compressed with xz, which is not supported; pipe it in from xz -dc",
@@ -68,7 +69,13 @@ class TextSource(Source):
             with contextlib.closing(stream):
                 if layout:
                     order = match_columns(self.columns, replace(layout.columns, owner=file.name))
-                    yield from text_splits(stream, file, layout, order, request)
+                    last = None
+                    for last in text_splits(stream, file, layout, order, request):
+                        yield last
+                    if last and last.ends_with_bare_separators:
+                        self._note(
+                            f"{file.name} ends with bare separators, which count as rows of nulls"
+                        )
 
     def sample(self, request: Request, count: int) -> Generator[Split, None, None]:
         """Stretches from all over the largest file. A guess at where their rows begin will do."""
@@ -130,14 +137,20 @@ class TextSource(Source):
             self._known = head[: layout.start], layout
         if layout and layout.skipped:
             where = "first row" if options.header is False else "header"
-            note = f"{name}: skipped {layout.skipped} comment or title line(s) above the {where}"
-            self.notes += [] if note in self.notes else [note]
+            self._note(
+                f"{name}: skipped {layout.skipped} comment or title line(s) above the {where}"
+            )
         return layout
+
+    def _note(self, note: str) -> None:
+        """A file may be read more than once, and a folder may have thousands that are alike."""
+        if note not in self.notes and len(self.notes) < _MOST_NOTES:
+            self.notes.append(note)
 
 
 def text_splits(
     stream: Stream, file: InputFile, layout: Layout, order: Sequence[int], request: Request
-) -> Iterator[Split]:
+) -> Iterator[TextSplit]:
     for run in cut_stream(stream, layout.syntax, layout.first_line, request, file.size):
         yield TextSplit(request, run.consumed, file.name, run, layout, order)
 
@@ -166,6 +179,13 @@ class TextSplit(Split):
     @property
     def memory(self) -> int:
         return 4 * self.cut.size + 16 * self.cut.most_fields
+
+    @property
+    def ends_with_bare_separators(self) -> bool:
+        """As a spreadsheet may save its empty rows, and as any tool writes a row of nulls."""
+        bare = bytes([self.layout.syntax.separator]) * (self.layout.width - 1)
+        end = self.cut.text[: self.cut.size][-len(bare) - 4 :].tobytes()
+        return bool(bare) and end.rstrip(b"\r\n").splitlines()[-1:] == [bare]
 
     def parse(self) -> Batch:
         block = Block(self.cut.text, self.cut.size, self.layout.syntax, self.cut.most_fields)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mapside.core.columns import Columns, Pairs, fold, number_names, parse_pairs
+from mapside.core.columns import Columns, Pairs, fold, number_name, parse_pairs
 from mapside.core.errors import UsageError
 from mapside.formats.batch import Type
 from mapside.formats.sink import Schema
@@ -140,7 +140,7 @@ def _joined_columns(left: Side, right: Side, how: str) -> list[OutputColumn]:
         if i in merged_away:
             continue
         if right.source.columns.header is False:
-            name = number_names(len(columns) + 1)[-1]
+            name = number_name(len(columns) + 1)
         renamed = False
         while fold(name) in taken or (renamed and fold(name) in own_names):
             name, renamed = name + "_right", True

@@ -19,7 +19,7 @@ from mapside.jobs.join.planner.trials import SideTrial
 from mapside.jobs.join.query import Query
 
 _SMALL = 32 * MIB  # a smaller table is built too quickly for any other plan to matter
-_LOPSIDED = 2  # the left must be this much smaller for storing it, or its keys, to pay
+_LOPSIDED = 4  # the left must be this much smaller for storing it, or its keys, to pay
 _GAIN = 1.1  # what a plan must gain on a simpler one; twice over to store the left
 _SMALLEST_SPLIT = 16 << 10
 

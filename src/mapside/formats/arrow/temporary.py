@@ -1,0 +1,79 @@
+"""Holds a result that has no named output.
+
+Each worker writes its batches to an Arrow file of its own, so that none waits for another. The
+output proper is only the index that puts them in order.
+"""
+
+import itertools
+import os
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from mapside.core.cells import words
+from mapside.formats.arrow.ipc import IpcFile, arrow_schema, record_batch
+from mapside.formats.batch import Batch
+from mapside.formats.sink import Chunk, Encoder, File, Schema
+from mapside.storage.files import Writer, writing
+
+
+class TemporaryEncoder(Encoder):
+    suffix = ""
+
+    def __init__(self, schema: Schema, folder: Path) -> None:
+        self.schema, self._folder = schema, folder
+        self._own = threading.local()
+        self._numbers = itertools.count()
+        self._files: list[IpcFile] = []
+
+    def encode(self, batches: Iterable[Batch]) -> Iterator[Chunk]:
+        schema, own = arrow_schema(self.schema), self._own
+        for batch in batches:
+            if not hasattr(own, "file"):
+                own.number, own.batches = next(self._numbers), itertools.count()
+                own.file = IpcFile(self._create(own.number), schema)
+                self._files.append(own.file)
+            data = record_batch(batch, schema)
+            own.file.append(Chunk(data, batch.rows, 0))
+            yield Chunk(words([own.number, next(own.batches)]).tobytes(), batch.rows, data.nbytes)
+
+    def start(self, writer: Writer) -> File:
+        return _Index(writer, self._files)
+
+    def read_back(self, paths: Sequence[str]) -> pa.RecordBatchReader:
+        index = np.fromfile(paths[0], np.int64).reshape(-1, 2).tolist()
+        # Mapped at once, so that the batches outlive the files.
+        files = {
+            number: pa.ipc.open_file(pa.memory_map(self._path(number)))
+            for number in {own for own, _ in index}
+        }
+        batches = [files[number].get_batch(place) for number, place in index]
+        return pa.Table.from_batches(batches, arrow_schema(self.schema)).to_reader()
+
+    def close(self) -> None:
+        for file in self._files:
+            file.writer.close()
+
+    def _create(self, number: int) -> Writer:
+        name = f"a result to {self._folder.parent} (see --temp-dir)"
+        with writing(name):
+            return Writer(
+                os.open(self._path(number), os.O_WRONLY | os.O_CREAT, 0o600), name, is_file=True
+            )
+
+    def _path(self, number: int) -> str:
+        return str(self._folder / f"{number}.arrow")
+
+
+class _Index(File):
+    def __init__(self, writer: Writer, files: list[IpcFile]) -> None:
+        super().__init__(writer)
+        self._files = files
+
+    def finish(self) -> None:
+        for file in self._files:
+            file.finish()
+        super().finish()
