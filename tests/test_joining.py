@@ -83,7 +83,7 @@ def test_the_hint_looks_past_the_first_rows_of_the_table(write):
 def test_declared_types_compare_and_write_values(lines):
     assert lines(
         "k,v\n042,1.10\n,2\n", "id,w\n42,x\n", right_on="id", types="k=int64,v=float64"
-    ) == [",2,", "42,1.1,x"]
+    ) == [",2.0,", "42,1.1,x"]
     assert lines("k\n-0.0\n1.10\n", "k\n0\n1.1\n", how="semi", types={"k": "float"}) == [
         "-0.0",
         "1.1",

@@ -60,7 +60,7 @@ def append_exactly(target: Bytes, to: int, source: Bytes, at: int, size: int) ->
 def last_words(data: Bytes, at: int, size: int, wide: bool) -> tuple[int, int]:
     """Up to 16 bytes, and zeros after them; only 8 unless `wide`.
 
-    A loop keeps `wide` set from its first longer key on, as a branch on each size is hard to predict.
+    A loop keeps `wide` set after its first longer key, as each size is hard to predict.
     """
     low = load_word(data, at) & low_bits(8 * size)
     return low, load_word(data, at + 8) & low_bits(8 * max(size - 8, 0)) if wide else 0
