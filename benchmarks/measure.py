@@ -86,18 +86,23 @@ def run_once(
     timing, printed = timed(command)
     timing.seconds = float(printed[-1]) if in_memory else timing.seconds
     timing.size = output.stat().st_size if output.exists() else 0
-    return timing, checksum(output) if check and tool != "floor" else None
+    return timing, checksum(scan(output)) if check and tool != "floor" else None
 
 
-def checksum(path: Path) -> tuple:
+def scan(path: Path) -> str:
+    if path.suffix == ".parquet":
+        return f"'{path}'"
+    return f"read_csv('{path}', all_varchar = true, header = true, quote = '\"', escape = '\"')"
+
+
+def checksum(rows: str) -> tuple:
     """The row count, and a sum over the rows as text that does not depend on their order."""
-    rows = f"read_csv('{path}', all_varchar = true, header = true, quote = '\"', escape = '\"')"
-    rows = f"'{path}'" if path.suffix == ".parquet" else rows
     with duckdb.connect() as db:
         db.sql("SET enable_progress_bar = false")
-        return db.sql(
+        query = (
             f"SELECT count(*), sum(hash(*COLUMNS(*))) FROM (SELECT COLUMNS(*)::TEXT FROM {rows})"
-        ).fetchall()[0]
+        )
+        return db.sql(query).fetchall()[0]
 
 
 def race(job: Workload, tools: list[str], rounds: int, scratch: Path) -> dict[str, Timing]:

@@ -1,4 +1,4 @@
-"""Times mapside beside DuckDB, Polars, chDB and DataFusion, and prints Markdown tables."""
+"""Times mapside beside its peers, and prints Markdown tables."""
 
 import argparse
 import compileall
@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from grid import grid
+from mapreduce import CASES, compare
 from measure import MAPSIDE, PEERS, Timing, fresh, join_command, median, race, timed
 from tables import heading, row, verdict
 from workloads import IN_MEMORY, WORKLOADS, Data, expand
@@ -92,7 +93,7 @@ EXTRAS = {"prepared": prepared, "grid": grid, "growth": growth, "start-up": star
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    everything = [*WORKLOADS, *EXTRAS]
+    everything = [*WORKLOADS, *CASES, *EXTRAS]
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(everything)}; default: all")
     parser.add_argument("--data", type=Path, default=Path(__file__).with_name("data"))
     parser.add_argument("--seed", type=int, default=0)
@@ -108,6 +109,8 @@ def main() -> None:
     data = Data(given.data.resolve(), given.seed, given.scale)
     if workloads := [name for name in names if name in WORKLOADS]:
         against_peers(workloads, data, given.rounds, given.peers)
+    if cases := [name for name in names if name in CASES]:
+        compare(cases, data, given.rounds)
     for name in filter(EXTRAS.__contains__, names):
         EXTRAS[name](data, given.rounds)
 

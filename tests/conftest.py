@@ -8,6 +8,7 @@ import pytest
 
 import mapside
 from mapside.core.budget import Budget
+from mapside.jobs.job import Job
 
 ROOT = Path(__file__).parents[1]
 
@@ -71,7 +72,9 @@ def cli():
 def squeeze(monkeypatch):
     """Forces inner sizes down, so that a few rows take the paths that otherwise need gigabytes."""
 
-    def squeeze(*, blocks=False, held=None, partitions=None, task_room=None, hash_mask=None):
+    def squeeze(
+        *, blocks=False, held=None, partitions=None, task_room=None, hash_mask=None, sort_room=None
+    ):
         if blocks:
             monkeypatch.setattr("mapside.formats.text.writer.CHUNK_SIZE", 5)
             monkeypatch.setattr("mapside.operators.records.BATCH_BYTES", 7)
@@ -88,6 +91,11 @@ def squeeze(monkeypatch):
             monkeypatch.setattr("mapside.jobs.tables.count_partitions", lambda *_: partitions)
         if task_room:
             monkeypatch.setattr("mapside.jobs.tables.task_room", lambda _: task_room)
+        if sort_room:
+            sorter = Job.sorter
+            monkeypatch.setattr(
+                Job, "sorter", lambda *given: dataclasses.replace(sorter(*given), room=sort_room)
+            )
         if hash_mask is not None:
             monkeypatch.setattr("mapside.operators.keys.HASH_MASK", hash_mask)
 

@@ -34,8 +34,11 @@ def test_each_verb_has_a_function_with_the_same_options_and_defaults(verb):
     }
     given |= {own.name: inspect.Parameter.empty for own in command.params if own.required}
     given |= {"output": None} if given.get("output") == "-" else {}
-    parameters = inspect.signature(getattr(mapside, verb)).parameters
-    assert given == {name: own.default for name, own in parameters.items()}
+    given |= {"job": None, "inputs": None} if verb == "run" else {}  # for functions as keywords
+    parameters = inspect.signature(
+        getattr(mapside, "mapreduce" if verb == "run" else verb)
+    ).parameters
+    assert given == {name: own.default for name, own in parameters.items() if name != "functions"}
 
 
 def test_rows_go_to_standard_output_and_the_account_to_standard_error(cli):

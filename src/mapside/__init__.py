@@ -1,8 +1,8 @@
-"""Fast joins over files of any size. There is one function for each verb of the command line."""
+"""Joins, sorts and MapReduce over files of any size: a function for each verb of the command."""
 
 import importlib
 
-from mapside.core.errors import BudgetError, InputError, MapsideError, UsageError
+from mapside.core.errors import BudgetError, InputError, JobError, MapsideError, UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,13 +11,19 @@ if TYPE_CHECKING:
     from mapside.jobs.fill import fill
     from mapside.jobs.generate import generate
     from mapside.jobs.join import join
+    from mapside.jobs.mapreduce import mapreduce
+    from mapside.jobs.mapreduce.inputs import Input
     from mapside.jobs.prepare import prepare
     from mapside.jobs.result import Result
+    from mapside.jobs.sort import sort
+    from mapside.jobs.stream import stream
 
 __version__ = "0.1.0"
 __all__ = [
     "BudgetError",
+    "Input",
     "InputError",
+    "JobError",
     "MapsideError",
     "Report",
     "Result",
@@ -26,15 +32,19 @@ __all__ = [
     "fill",
     "generate",
     "join",
+    "mapreduce",
     "prepare",
+    "sort",
+    "stream",
 ]
+_HOMES = {"Report": "core.report", "Input": "jobs.mapreduce.inputs"}
 
 
 def __getattr__(name: str) -> object:
     """Loads a job when it is first used, so that `--help` need not wait for NumPy."""
     if name not in __all__:
         raise AttributeError(f"module 'mapside' has no attribute {name!r}")
-    module = "core.report" if name == "Report" else f"jobs.{name.lower()}"
+    module = _HOMES.get(name, f"jobs.{name.lower()}")
     return getattr(importlib.import_module(f"mapside.{module}"), name)
 
 

@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from typing import NoReturn
 
 import click
@@ -15,16 +16,19 @@ from mapside.cli.fill import fill
 from mapside.cli.generate import generate
 from mapside.cli.join import join
 from mapside.cli.prepare import prepare
+from mapside.cli.run import run
+from mapside.cli.sort import sort
+from mapside.cli.stream import stream
 from mapside.cli.terminal import printable
 
 
 @click.group(
-    commands=[join, prepare, count, fill, generate],
+    commands=[join, prepare, sort, run, stream, count, fill, generate],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(mapside.__version__, message="%(prog)s %(version)s")
 def app() -> None:
-    """Fast joins over files of any size."""
+    """Fast joins, sorts and MapReduce jobs over files of any size."""
 
 
 def main() -> NoReturn:
@@ -33,13 +37,13 @@ def main() -> NoReturn:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is signal.SIG_DFL:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
-    status = run(sys.argv[1:])
+    status = _invoke(sys.argv[1:])
     with contextlib.suppress(OSError):
         sys.stdout.flush()
     os._exit(status)  # the job has cleaned up, and unloading the libraries takes long
 
 
-def run(arguments: list[str]) -> int:
+def _invoke(arguments: list[str]) -> int:
     try:
         with app.make_context("mapside", arguments) as context:
             app.invoke(context)
@@ -52,6 +56,9 @@ def run(arguments: list[str]) -> int:
         return 0
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+    except mapside.JobError as error:
+        cause, *details = str(error).split("\n")
+        return _fail(cause, 1, details)
     except mapside.MapsideError as error:
         return _fail(str(error), 2 if isinstance(error, mapside.UsageError) else 1)
     except OSError as error:
@@ -63,6 +70,6 @@ def run(arguments: list[str]) -> int:
     return 0
 
 
-def _fail(message: str, status: int) -> int:
-    print(f"mapside: {printable(message)}", file=sys.stderr)
+def _fail(message: str, status: int, details: Sequence[str] = ()) -> int:
+    print(f"mapside: {printable(message)}", *map(printable, details), sep="\n", file=sys.stderr)
     return status

@@ -19,6 +19,10 @@ class BudgetError(MapsideError):
     """The job does not fit its memory budget."""
 
 
+class JobError(MapsideError):
+    """The user's own code failed. After its first line, the message has their traceback."""
+
+
 def check_choice(option: str, value: str | None, choices: Collection[str]) -> None:
     if value is not None and value not in choices:
         raise UsageError(f"{option} is one of {', '.join(choices)}, not {value!r}")

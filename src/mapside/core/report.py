@@ -13,6 +13,7 @@ class Report:
     job: str
     plan: str = ""
     counts: dict[str, int] = field(default_factory=dict)
+    counters: dict[str, int] = field(default_factory=dict)  # the user's own
     notes: list[str] = field(default_factory=list)
     phases: dict[str, float] = field(default_factory=dict)  # in seconds
     seconds: float = 0.0
@@ -28,6 +29,9 @@ class Report:
         lines = [
             (name.replace("_", " "), show_size(count) if "bytes" in name else f"{count:,}")
             for name, count in self.counts.items()
+        ]
+        lines += [
+            ("counter", f"{name}: {count:,}") for name, count in sorted(self.counters.items())
         ]
         lines += [("plan", self.plan)] if self.plan else []
         lines += [("time", f"{self.seconds:.2f} s"), *(("note", note) for note in self.notes)]

@@ -16,9 +16,13 @@ R = TypeVar("R", bound=Weighted)
 
 class Engine(Protocol):
     def map(
-        self, task: Callable[[S], Iterable[R]], splits: Iterable[S]
+        self,
+        task: Callable[[S], Iterable[R]],
+        splits: Iterable[S],
+        cancel: Callable[[], None] | None = None,
     ) -> Generator[R, None, None]:
         """The results of a task over each split, in order. The first error is raised in its turn.
 
-        A task is deterministic and safe to run twice. Closing the generator stops the work.
+        A task is deterministic and safe to run twice. Closing the generator stops the work;
+        if tasks are then still running, `cancel` is called to hurry them.
         """

@@ -26,12 +26,19 @@ class LocalEngine:
         np.empty(min(budget.flight // (4 * budget.workers), 16 * MIB), np.uint8)
 
     def map(
-        self, task: Callable[[S], Iterable[R]], splits: Iterable[S]
+        self,
+        task: Callable[[S], Iterable[R]],
+        splits: Iterable[S],
+        cancel: Callable[[], None] | None = None,
     ) -> Generator[R, None, None]:
         run = _Run(task, iter(splits), self.budget)
         try:
             run.start()
             yield from run.results()
+        except BaseException:
+            if cancel:
+                cancel()
+            raise
         finally:
             run.stop()
 

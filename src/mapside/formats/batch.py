@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -40,6 +40,19 @@ class Batch:
     arrays: dict[int, Array] = field(default_factory=dict)
     bad: Sequence[BadRow] = ()
     locate: Locate = _nowhere  # describes a row, given what is wrong with it
+
+    @classmethod
+    def of_binary(
+        cls, cells: Cells, types: Sequence[Type], columns: Iterable[int] | None = None
+    ) -> Batch:
+        """The reverse of `binary`, for all the columns or only these."""
+        arrays = {}
+        for column in range(len(types)) if columns is None else columns:
+            if types[column] is not None:
+                from mapside.formats.arrow.cells import to_array
+
+                arrays[column] = to_array(cells, column, types[column])
+        return cls(cells.rows, cells, arrays)
 
     def array(self, column: int) -> Array:
         if column in self.arrays:

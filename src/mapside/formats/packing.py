@@ -1,9 +1,9 @@
-"""Packs each row's cells into one string of bytes."""
+"""Lays cells end to end, by row or by column."""
 
 import numpy as np
 
 from mapside.core.cells import Bytes, Cells, Offsets, buffer
-from mapside.kernels.columns import pack_rows
+from mapside.kernels.columns import collect_column, pack_rows
 from mapside.kernels.spans import count_bytes
 
 
@@ -13,3 +13,14 @@ def pack(cells: Cells) -> tuple[Offsets, Bytes]:
     offsets = np.empty(cells.rows + 1, np.int32)
     pack_rows(cells, data, offsets)
     return offsets, data[: offsets[-1]]
+
+
+def collect(cells: Cells, width: int = 0) -> tuple[Offsets, Bytes, np.ndarray]:
+    """The first column end to end: where each value starts, the values, and which are not null.
+
+    With a `width`, every value has it, and a null is that many zeros.
+    """
+    data = buffer(width * cells.rows or count_bytes(cells))
+    offsets, valid = np.empty(cells.rows + 1, np.int32), np.empty(cells.rows, bool)
+    collect_column(cells, width, data, offsets, valid.view(np.uint8))
+    return offsets, data[: offsets[-1]], valid

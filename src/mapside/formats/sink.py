@@ -20,6 +20,9 @@ class Chunk(NamedTuple):
     memory: int
 
 
+NEXT_PART = Chunk(None, 0, 0)  # from a job whose tasks each have a part of their own
+
+
 @dataclass(frozen=True)
 class Schema:
     names: Sequence[str]
@@ -27,9 +30,24 @@ class Schema:
     header: bool = True
 
 
-class Encoder(ABC):
+class Container(ABC):
+    """A format, as the writer of an output sees it."""
+
     schema: Schema
     suffix: str  # of a part's name
+    holds_objects = False  # Python's, and not a table's values
+
+    def start(self, writer: Writer) -> File:
+        return File(writer)
+
+    @abstractmethod
+    def read_back(self, paths: Sequence[str]) -> Any:
+        """What was written to these files, as a pyarrow.RecordBatchReader."""
+
+
+class Encoder(Container):
+    """A format of tables, whose chunks are made from batches."""
+
     wants_large_tasks = False  # even if their splits then outgrow a core's cache
 
     @property
@@ -37,21 +55,14 @@ class Encoder(ABC):
         """The bytes of rows that one task should give it."""
         return 8 << 20
 
-    def weigh(self, chunks: Iterable[Chunk]) -> tuple[int, int]:
-        """The rows in these chunks, and the bytes that they will take."""
-        sizes = [(chunk.rows, chunk.memory) for chunk in chunks]
-        return sum(rows for rows, _ in sizes), sum(size for _, size in sizes)
-
     @abstractmethod
     def encode(self, batches: Iterable[Batch]) -> Iterator[Chunk]:
         """Runs in a task. The batches have the schema's columns, numbered from 0."""
 
-    @abstractmethod
-    def read_back(self, paths: Sequence[str]) -> Any:
-        """What was written to these files, as a pyarrow.RecordBatchReader."""
-
-    def start(self, writer: Writer) -> File:
-        return File(writer)
+    def weigh(self, chunks: Iterable[Chunk]) -> tuple[int, int]:
+        """The rows in these chunks, and the bytes that they will take."""
+        sizes = [(chunk.rows, chunk.memory) for chunk in chunks]
+        return sum(rows for rows, _ in sizes), sum(size for _, size in sizes)
 
 
 class File:
@@ -70,18 +81,23 @@ class File:
 class Sink:
     """Writes chunks to a target: one file, or a folder of parts that each stand alone."""
 
-    def __init__(self, target: Target, encoder: Encoder) -> None:
+    def __init__(self, target: Target, encoder: Container) -> None:
         self.target, self.encoder = target, encoder
         self.rows = 0
         self.parts: list[str] = []
         self._file: File | None = None
+        self._parts_by_size = True
 
     def write(self, chunk: Chunk) -> None:
-        if self._file and self.target.is_folder and self._file.writer.size >= PART_SIZE:
+        self._parts_by_size &= chunk is not NEXT_PART
+        is_full = self._parts_by_size and self._file and self._file.writer.size >= PART_SIZE
+        if self._file and self.target.is_folder and (is_full or chunk is NEXT_PART):
             self._file.finish()
             self._file = None
-        self._current().append(chunk)
-        self.rows += chunk.rows
+        file = self._current()
+        if chunk is not NEXT_PART:
+            file.append(chunk)
+            self.rows += chunk.rows
 
     def finish(self) -> None:
         self._current().finish()

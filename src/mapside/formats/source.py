@@ -11,7 +11,8 @@ from dataclasses import dataclass, field, replace
 from mapside.core.columns import Columns, fold
 from mapside.core.errors import InputError
 from mapside.formats.batch import Batch, Type
-from mapside.storage.inputs import InputFile
+from mapside.formats.sink import Schema
+from mapside.storage.inputs import InputFile, total_size
 
 _MEMORY_PER_BYTE = 6  # about what a task needs for each byte of its split
 _MOST_SAMPLED = 32
@@ -62,8 +63,12 @@ class Source(ABC):
     @property
     def size(self) -> int | None:
         """The bytes as stored; None if the source can be read only once."""
-        sizes = [file.size for file in self.files]
-        return None if None in sizes else sum(filter(None, sizes))
+        return total_size(self.files)
+
+    @property
+    def schema(self) -> Schema:
+        types = [self.type(column) for column in range(len(self.columns))]
+        return Schema(self.columns.names, types, self.columns.header is not False)
 
     def type(self, column: int) -> Type:
         kind = self.casts.get(column, self.stored_types[column])

@@ -1,31 +1,46 @@
-"""Keeps a pipe's splits on disk, for a job that must read them twice."""
+"""Keeps objects for later: a pipe's splits, or a task's results until it has ended well."""
 
 import pickle
 from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 
-from mapside.formats.source import Split
 from mapside.storage.scratch import ScratchFile
+
+T = TypeVar("T")
 
 
 class Spool:
-    def __init__(self, temp_dir: str | None) -> None:
-        self._file = ScratchFile(temp_dir)
+    def __init__(self, temp_dir: str | None, memory: int = 0) -> None:
+        """Past `memory`, the objects go to a file."""
+        self._temp_dir, self._room = temp_dir, memory
+        self._file: ScratchFile | None = None
+        self._kept: list[Any] = []
         self._spans: list[tuple[int, int]] = []
 
-    def record(self, splits: Iterable[Split]) -> Iterator[Split]:
-        for split in splits:
-            data = pickle.dumps(split)
-            self._spans.append((self._file.size, len(data)))
-            self._file.write(data)
-            yield split
+    def add(self, item: Any) -> None:
+        self._room -= item.memory + 1
+        if self._room >= 0:
+            self._kept.append(item)
+            return
+        self._file = self._file or ScratchFile(self._temp_dir)
+        data = pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
+        self._spans.append((self._file.size, len(data)))
+        self._file.write(data)
 
-    def replay(self) -> Iterator[Split]:
+    def record(self, items: Iterable[T]) -> Iterator[T]:
+        for item in items:
+            self.add(item)
+            yield item
+
+    def replay(self) -> Iterator[Any]:
+        yield from self._kept
         for offset, size in self._spans:
-            data = np.empty(size, np.uint8)
-            self._file.read_into(data, offset)
+            assert self._file
+            self._file.read_into(data := np.empty(size, np.uint8), offset)
             yield pickle.loads(data.data)
 
     def close(self) -> None:
-        self._file.close()
+        if self._file:
+            self._file.close()

@@ -10,7 +10,7 @@ import numpy as np
 
 from mapside.core.errors import InputError, check_at_least
 from mapside.formats.batch import Batch
-from mapside.formats.sink import Encoder, Schema
+from mapside.formats.sink import Encoder
 from mapside.formats.source import Split
 from mapside.formats.spool import Spool
 from mapside.formats.text.options import TextOptions
@@ -58,8 +58,7 @@ def fill(
     ) as job:
         table = job.reads(open_input(source, "the table", options, ()))
         columns = range(len(table.columns))
-        schema = Schema(table.columns.names, [table.type(c) for c in columns], header is not False)
-        job.writes(output, encoder := job.encoder(output, schema))
+        job.writes(output, encoder := job.encoder(output, table.schema))
         splits: Callable[[], Iterator[Split]] = partial(table.splits, job.request(table, columns))
         first_pass = splits()
         if table.size is None:

@@ -8,12 +8,12 @@ import json
 import logging
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from mapside.core import machine
-from mapside.core.budget import Budget
+from mapside.core.budget import MIB, Budget
 from mapside.core.cells import cells_of
 from mapside.core.errors import UsageError, check_choice
 from mapside.core.report import PROGRESS, Report
@@ -27,6 +27,10 @@ from mapside.jobs.result import Result, ResultFolder
 from mapside.operators.shuffle import Blob, Route, Shuffle
 from mapside.storage.commit import Target
 from mapside.storage.inputs import InputFile, PathLike, local_path
+
+if TYPE_CHECKING:
+    from mapside.engine.processes import Children
+    from mapside.operators.sorting import Sorter
 
 log = logging.getLogger("mapside")
 
@@ -47,6 +51,7 @@ class Tally:
     counts: dict[str, int] = field(default_factory=dict)
     bad: Sequence[BadRow] = ()
     consumed: float = 0
+    counters: Mapping[str, int] = field(default_factory=dict)
     memory = 0
 
 
@@ -78,8 +83,11 @@ class Job:
         self._report_path, self._bad_rows_path = report, bad_rows
         self._cleanup = contextlib.ExitStack()
         self._sources: list[Source] = []
+        self._files: list[InputFile] = []
+        self._children: Children | None = None
         self._targets: list[Target] = []
         self._shuffles: dict[str, Shuffle] = {}
+        self._spilled = 0
         self._bad_rows: Sink | None = None
         self._folder: ResultFolder | None = None
 
@@ -100,7 +108,36 @@ class Job:
 
     def reads(self, source: Source) -> Source:
         self._sources.append(self.closes(source))
+        self.reads_files(source.files)
         return source
+
+    def reads_files(self, files: Sequence[InputFile]) -> Sequence[InputFile]:
+        """No output may then overlap them."""
+        self._files += files
+        return files
+
+    @property
+    def sets_rows_aside(self) -> bool:
+        return self._bad_rows_path is not None
+
+    def children(self) -> Children:
+        from mapside.engine.processes import Children
+
+        room = self.budget.flight // (8 * self.budget.workers)
+        self._children = self.closes(Children(room, self.temp_dir))
+        return self._children
+
+    def sorter(self, width: int) -> Sorter:
+        """For rows of `width` cells. All workers may sort at once, beside a half-full budget."""
+        from mapside.operators.sorting import Sorter
+
+        share = 2 * self.budget.workers
+        return Sorter(
+            width,
+            min(self.budget.flight // share, 32 * MIB),
+            self.budget.held // (2 * share),
+            self.temp_dir,
+        )
 
     def encoder(self, output: PathLike | None, schema: Schema) -> Encoder:
         if output is None:
@@ -121,9 +158,8 @@ class Job:
         """Checks all the job's outputs, and only then makes room for them."""
         side = [path for path in (self._bad_rows_path, self._report_path) if path is not None]
         extra = [Target(path, overwrite=self.overwrite) for path in side]
-        inputs: list[InputFile] = [file for source in self._sources for file in source.files]
         for target in (*extra, *outputs):
-            target.check(inputs, self._targets)
+            target.check(self._files, self._targets)
             self._targets.append(self.closes(target))
         if self._bad_rows_path is not None:
             self._bad_rows = Sink(
@@ -137,13 +173,15 @@ class Job:
             target.stage()
 
     def shuffle(self, name: str, partitions: int, memory: int) -> Shuffle:
+        if earlier := self._shuffles.get(name):
+            self._spilled += earlier.spilled
         self._shuffles[name] = Shuffle(Route(name, partitions), memory, self.temp_dir)
         return self.closes(self._shuffles[name])
 
     def request(
         self, source: Source, columns: Iterable[int], split_size: int | None = None
     ) -> Request:
-        size, set_aside = split_size or self.budget.split_size, self._bad_rows_path is not None
+        size, set_aside = split_size or self.budget.split_size, self.sets_rows_aside
         return Request(
             sorted(set(columns)), size, self.budget.longest_record, set_aside, source.casts
         )
@@ -169,17 +207,18 @@ class Job:
         total: int | None,
         consume: Callable[[Any], object] | None = None,
         unit: str = "bytes",
+        cancel: Callable[[], None] | None = None,
     ) -> None:
         """Sends chunks to the output, blobs to their shuffle, and other results to `consume`."""
         began, done = time.perf_counter(), 0.0
-        with contextlib.closing(self.engine.map(task, splits)) as results:
+        with contextlib.closing(self.engine.map(task, splits, cancel)) as results:
             for result in results:
                 if isinstance(result, Chunk):
                     self.sink.write(result)
                 elif isinstance(result, Blob):
                     self._shuffles[result.shuffle].add(result)
                 elif isinstance(result, Tally):
-                    self._count(result)
+                    self.count(result)
                     done += result.consumed
                     self._log(PROGRESS, phase, done=done, total=total, unit=unit)
                 elif consume and consume(result) is STOP:
@@ -193,13 +232,12 @@ class Job:
         if self._bad_rows:
             self._bad_rows.finish()
             report.add("bad_rows", self._bad_rows.rows)
-        if spilled := sum(shuffle.spilled for shuffle in self._shuffles.values()):
+        if spilled := self._spilled + sum(shuffle.spilled for shuffle in self._shuffles.values()):
             report.add("bytes_spilled", spilled)
+        if self._children and self._children.reruns:
+            report.add("tasks_rerun", self._children.reruns)
         report.notes[:0] = [note for source in self._sources for note in source.notes]
-        report.seconds, report.peak_memory = (
-            self.elapsed,
-            machine.peak_memory(),
-        )
+        report.seconds, report.peak_memory = self.elapsed, machine.peak_memory()
         if self._report_path is not None:
             self._report_target.open().write(json.dumps(asdict(report), indent=2).encode() + b"\n")
         for target in self._targets:
@@ -214,10 +252,12 @@ class Job:
         self.report.add("rows_written", self.sink.rows)
         return Result(self.sink, self.commit(), self._folder)
 
-    def _count(self, tally: Tally) -> None:
+    def count(self, tally: Tally) -> None:
         for name, count in tally.counts.items():
             self.report.add(name, count)
-        if tally.bad and self._bad_rows:
+        for name, count in tally.counters.items():
+            self.report.counters[name] = self.report.counters.get(name, 0) + count
+        if tally.bad and self._bad_rows and isinstance(self._bad_rows.encoder, Encoder):
             rows = [[str(value).encode(errors="replace") for value in bad[:4]] for bad in tally.bad]
             for chunk in self._bad_rows.encoder.encode([Batch(len(rows), cells_of(rows))]):
                 self._bad_rows.write(chunk)

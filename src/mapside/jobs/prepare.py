@@ -15,7 +15,7 @@ from mapside.jobs import tables
 from mapside.jobs.inputs import declare_types, open_input
 from mapside.jobs.job import Job, Tally
 from mapside.kernels.spans import count_bytes
-from mapside.operators.keys import Key, meeting_type
+from mapside.operators.keys import Key
 from mapside.operators.prepared import TableSaver
 from mapside.operators.shuffle import Route
 from mapside.storage.commit import Target
@@ -57,16 +57,11 @@ def prepare(
     ) as job:
         source = job.reads(open_input(right, "the table", options, names))
         declare_types([source], types)
-        key_columns = tuple(map(source.columns.find, names))
-        kinds = tuple(
-            meeting_type(name, source.type(c), source.type(c))
-            for name, c in zip(names, key_columns, strict=True)
-        )
-        key = Key(key_columns, tuple(names), kinds, trim, ignore_case)
+        key = Key.of(source, names, trim, ignore_case)
         columns = list(range(len(source.columns)))
         if select is not None:
             columns = sorted(
-                {*key_columns, *map(source.columns.find, parse_names("--select", select))}
+                {*key.columns, *map(source.columns.find, parse_names("--select", select))}
             )
         target = Target(output, overwrite=overwrite, stored=True)
         if target.is_stream:

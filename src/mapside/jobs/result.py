@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import pickle
 import weakref
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +41,7 @@ class Result:
 
     rows = 0
     path: Path | None = None
+    _files: Sequence[str] = ()
     _folder: ResultFolder | None = None
 
     def __init__(self, sink: Sink, report: Report, folder: ResultFolder | None) -> None:
@@ -51,6 +54,19 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<mapside.Result: {self.rows:,} rows of {', '.join(self.columns)}>"
+
+    @property
+    def pair_files(self) -> Sequence[str]:
+        """Where a MapReduce job that had no `output` keeps its pairs."""
+        return self._files if self._files and self._encoder.holds_objects else []
+
+    def pairs(self) -> Iterator[tuple[Any, Any]]:
+        """A MapReduce job's keys and values, as the objects that it made if it had no `output`."""
+        from mapside.jobs.mapreduce.pairs import frames
+        from mapside.worker.frames import as_pairs
+
+        for frame in map(pickle.loads, frames(self._files)) if self.pair_files else self._reader():
+            yield from as_pairs(frame)
 
     def to_arrow(self) -> pa.Table:
         return self._reader().read_all()
@@ -77,7 +93,7 @@ class Result:
         """The rows as another job's input."""
         from mapside.formats.arrow.tables import table_source
 
-        if self._folder:
+        if self._folder and not self.pair_files:
             return table_source(name, self.to_arrow())
         source = table_source(name, self._reader())
         source.files = list_files(self._files)  # which that job must not overwrite

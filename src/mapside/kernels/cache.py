@@ -17,7 +17,19 @@ from mapside.core.errors import MapsideError
 from mapside.core.machine import usable_cores
 from mapside.kernels import jit
 
-_MODULES = "columns", "decode", "integers", "keys", "records", "render", "scan", "splice", "table"
+_MODULES = (
+    "columns",
+    "decode",
+    "integers",
+    "keys",
+    "lines",
+    "records",
+    "render",
+    "scan",
+    "sorting",
+    "splice",
+    "table",
+)
 _MOST_COMPILERS = 2  # each takes about 200 MB
 _compiled: dict[str, bytes] = {}
 

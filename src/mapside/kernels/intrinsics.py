@@ -93,6 +93,11 @@ def leading_zeros(e: Any, word: Any) -> Any:
 
 
 @intrinsic
+def swap_bytes(e: Any, word: Any) -> Any:
+    return e.build.bswap(word)
+
+
+@intrinsic
 def count_ones(e: Any, word: Any) -> Any:
     return e.build.ctpop(word)
 

@@ -49,15 +49,17 @@ def _append_part(out: Bytes, to: int, text: Bytes, start: int, size: int) -> int
 
 
 @kernel
-def combine_parts(parts: Cells, keys: Cells) -> None:
-    """Makes one key of each row. It is missing if any part is."""
+def combine_parts(parts: Cells, descending: Words, keep_missing: int, keys: Cells) -> None:
+    """Makes one key of each row. Unless `keep_missing`, it is missing if any part is."""
     to = 0
     for row in range(parts.rows):
         begin = to
         for column in range(parts.width):
             start, size = cell(parts, row, column)
-            if size <= 0:
+            if size <= 0 and not keep_missing:
                 to = begin
                 break
-            to = _append_part(keys.text, to, parts.text, start, size)
+            part, to = to, _append_part(keys.text, to, parts.text, start, max(size, 0))
+            for at in range(part, to if descending[column] else part):
+                keys.text[at] ^= 255
         set_cell(keys, row, begin, to - begin)

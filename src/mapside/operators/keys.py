@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from mapside.core.cells import Cells, Words, buffer
+from mapside.core.cells import Cells, Words, buffer, words
 from mapside.core.errors import UsageError
 from mapside.formats.batch import Batch, Type
+from mapside.formats.source import Source
 from mapside.kernels.keys import combine_parts, hash_keys
 from mapside.kernels.spans import count_bytes
 
@@ -40,6 +42,18 @@ class Key:
     trim: bool = False
     ignore_case: bool = False
 
+    @classmethod
+    def of(
+        cls, source: Source, names: Sequence[str], trim: bool = False, ignore_case: bool = False
+    ) -> Key:
+        """A key that is compared only with itself."""
+        columns = tuple(map(source.columns.find, names))
+        types = (
+            meeting_type(name, source.type(c), source.type(c))
+            for name, c in zip(names, columns, strict=True)
+        )
+        return cls(columns, tuple(names), tuple(types), trim, ignore_case)
+
     @property
     def is_text(self) -> bool:
         return all(kind is None for kind in self.types)
@@ -58,19 +72,28 @@ class Key:
         return list(map(compared_as, self.types)) == list(map(compared_as, other.types))
 
     def encode(self, batch: Batch) -> Keys:
-        if self.is_text and not (self.trim or self.ignore_case):
-            parts = batch.text(self.columns)
-        else:
-            from mapside.operators.typed_keys import key_parts
-
-            parts = key_parts(self, batch)
-        if parts.width == 1:
-            return Keys.of(parts)
-        cells = Cells.blank(
-            buffer(2 * count_bytes(parts) + parts.rows * parts.width), 1, parts.rows
+        parts = self._parts(batch)
+        return Keys.of(
+            parts if parts.width == 1 else _combined(parts, [False] * parts.width, False)
         )
-        combine_parts(parts, cells)
-        return Keys.of(cells)
+
+    def encode_for_order(self, batch: Batch, descending: Sequence[bool]) -> Cells:
+        """Here a null or empty part is the least value, and leaves the other parts in force."""
+        parts = self._parts(batch)
+        return parts if list(descending) == [False] else _combined(parts, descending, True)
+
+    def _parts(self, batch: Batch) -> Cells:
+        if self.is_text and not (self.trim or self.ignore_case):
+            return batch.text(self.columns)
+        from mapside.operators.typed_keys import key_parts
+
+        return key_parts(self, batch)
+
+
+def _combined(parts: Cells, descending: Sequence[bool], keep_missing: bool) -> Cells:
+    keys = Cells.blank(buffer(2 * count_bytes(parts) + parts.rows * parts.width), 1, parts.rows)
+    combine_parts(parts, words(descending), keep_missing, keys)
+    return keys
 
 
 def meeting_type(name: str, one: Type, other: Type) -> Type:

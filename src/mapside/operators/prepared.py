@@ -140,13 +140,7 @@ class _Rows(Split):
         return 8 * len(self.cells.text)
 
     def parse(self) -> Batch:
-        arrays = {}
-        for column in self.request.columns:
-            if self.types[column] is not None:
-                from mapside.formats.arrow.cells import to_array
-
-                arrays[column] = to_array(self.cells, column, self.types[column])
-        return Batch(self.cells.rows, self.cells, arrays)
+        return Batch.of_binary(self.cells, self.types, self.request.columns)
 
 
 def _checksum(data: memoryview) -> int:

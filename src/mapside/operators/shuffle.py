@@ -54,6 +54,15 @@ class Route:
         write_records(*rows, runs, found, self.partitions, ends - sizes - SLACK, data)
         return Blob(self.shuffle, data, sizes, counts)
 
+    def send_to(self, partitions: Words, keys: Cells, values: Cells) -> Blob:
+        """For any other partitioner. Each row is given a hash that leads to its partition."""
+        step = np.uint64(min(-(-(1 << 64) // self.partitions), (1 << 64) - 1))
+        return self.send(
+            Keys(keys, (partitions.view(np.uint64) * step).view(np.int64), 0),
+            values,
+            keep_missing=True,
+        )
+
 
 @dataclass
 class Run:
@@ -106,7 +115,7 @@ class Shuffle:
             if not isinstance(run.place, int):
                 self._file = self._file or ScratchFile(self._temp_dir)
                 size, offset = int(run.bounds[-1]), self._file.size
-                self._file.write(run.place.data.data[:size])
+                self._file.write(run.place.data.data[: size + PAD])
                 run.place = offset
                 self.held -= size
                 self.spilled += size
@@ -125,6 +134,20 @@ class Shuffle:
                 data[to : to + end - start] = place.data[start:end]
             to += end - start
         return Records(data, 0, sum(int(run.counts[partition]) for run in runs))
+
+    def views(self, partition: int) -> Iterator[Records]:
+        """The partition in each run in turn, where it lies."""
+        for run in self.runs:
+            start, end = map(int, run.bounds[partition : partition + 2])
+            if end > start and isinstance(run.place, int):
+                assert self._file
+                yield Records(
+                    self._file.view(run.place + start, end - start + PAD),
+                    0,
+                    int(run.counts[partition]),
+                )
+            elif end > start and not isinstance(run.place, int):
+                yield Records(run.place.data, start, int(run.counts[partition]))
 
     def slices(
         self, partition: int, size: int, runs: Sequence[Run]

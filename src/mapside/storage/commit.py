@@ -90,6 +90,10 @@ class Target:
         self._writers.append(writer)
         return writer
 
+    def sizes(self) -> list[int]:
+        """Of the files opened so far."""
+        return [writer.size for writer in self._writers]
+
     def seal(self) -> None:
         """Does all that may fail for want of space."""
         if self.is_folder:
@@ -124,6 +128,7 @@ class Target:
                 writer.close()
         if self._staging:
             self._staging.remove()
+            self._staging = None
 
     @property
     def _new(self) -> Path:

@@ -4,8 +4,9 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from mapside.core.errors import UsageError
 
@@ -19,6 +20,7 @@ class InputFile:
     size: int | None  # unknown for a pipe, which can be read only once
     identity: tuple[int, int]
     folder: str | None = None  # the folder that the user named, if any
+    descriptor: int | None = None  # of a pipe that is open already
 
     @property
     def name(self) -> str:
@@ -41,6 +43,17 @@ def list_files(paths: Sequence[PathLike]) -> list[InputFile]:
     if not files:
         raise UsageError("the list of inputs is empty")
     return files
+
+
+class _Sized(Protocol):
+    @property
+    def size(self) -> int | None: ...
+
+
+def total_size(inputs: Iterable[_Sized]) -> int | None:
+    """None if any size is unknown."""
+    sizes = [own.size for own in inputs]
+    return None if None in sizes else sum(filter(None, sizes))
 
 
 def local_path(given: PathLike) -> str:
@@ -74,4 +87,10 @@ def _files_at(path: str, folder: str | None = None) -> Iterator[InputFile]:
                 yield from _files_at(os.path.join(path, name), folder or path)
     else:
         rereadable = stat.S_ISREG(status.st_mode) and path != STANDARD
-        yield InputFile(path, status.st_size if rereadable else None, identity(status), folder)
+        yield InputFile(
+            path,
+            status.st_size if rereadable else None,
+            identity(status),
+            folder,
+            0 if path == STANDARD else None,
+        )

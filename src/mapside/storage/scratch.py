@@ -22,6 +22,18 @@ class ScratchFile(Writer):
         with writing(name), tempfile.TemporaryFile(dir=folder) as file:
             super().__init__(os.dup(file.fileno()), name, is_file=True)
 
+    def __del__(self) -> None:
+        """A file that tasks share goes when the last of them is done with it."""
+        if hasattr(self, "descriptor"):
+            self.close()
+
+    def view(self, offset: int, size: int) -> Bytes:
+        skip = offset % mmap.ALLOCATIONGRANULARITY
+        mapped = mmap.mmap(
+            self.descriptor, skip + size, access=mmap.ACCESS_READ, offset=offset - skip
+        )
+        return np.frombuffer(mapped, np.uint8)[skip:]
+
     def read_into(self, target: Bytes, offset: int) -> None:
         rest = target.data
         while rest:

@@ -9,7 +9,7 @@ from typing import Any
 
 from mapside.core.errors import InputError
 from mapside.storage.compression import MAGIC_SIZE, codec_of_content
-from mapside.storage.inputs import STANDARD, InputFile
+from mapside.storage.inputs import InputFile
 
 _PIPE_SIZE = 1 << 20
 
@@ -19,7 +19,7 @@ class _Raw(io.RawIOBase):
 
     def __init__(self, file: InputFile) -> None:
         self.file = io.BytesIO()  # for `close`, should opening fail
-        self.file = io.FileIO(os.dup(0) if file.path == STANDARD else file.path)  # type: ignore[assignment]
+        self.file = io.FileIO(file.path if file.descriptor is None else os.dup(file.descriptor))  # type: ignore[assignment]
         if file.size is None:
             widen_pipe(self.file.fileno())
         self.head = b""
@@ -44,11 +44,13 @@ class _Raw(io.RawIOBase):
 
 
 class Stream:
-    def __init__(self, file: InputFile, encoding: str | None = None) -> None:
+    def __init__(
+        self, file: InputFile, encoding: str | None = None, *, as_it_is: bool = False
+    ) -> None:
         self.name = file.name
         self._raw = _Raw(file)
         self.magic = self._raw.head
-        self.codec = codec_of_content(self.magic)
+        self.codec = None if as_it_is else codec_of_content(self.magic)
         self._bytes: Any = self.codec.open(self._raw) if self.codec else self._raw
         self._text = encoding and io.TextIOWrapper(self._bytes, encoding, newline="")  # type: ignore[type-var]
         self._ahead = memoryview(b"")

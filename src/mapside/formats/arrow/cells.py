@@ -12,8 +12,8 @@ import pyarrow as pa
 from mapside.core.cells import EMPTY, NULL, Bytes, Cells, Offsets, buffer
 from mapside.formats.arrow import buffers
 from mapside.formats.arrow.types import is_bytes, is_listlike
-from mapside.formats.packing import pack
-from mapside.kernels.columns import collect_column, unpack_column
+from mapside.formats.packing import collect, pack
+from mapside.kernels.columns import unpack_column
 from mapside.kernels.spans import count_bytes
 
 
@@ -42,14 +42,10 @@ def to_array(cells: Cells, column: int, kind: pa.DataType) -> pa.Array:
     if pa.types.is_boolean(kind):
         return to_array(cells, column, pa.uint8()).cast(kind)
     cells = cells.select([column])
-    offsets = np.empty(cells.rows + 1, np.int32)
     if pa.types.is_nested(kind):
-        return _nested(cells, kind, cells.sizes(0) != NULL, offsets)
+        return _nested(cells, kind)
     width = 0 if is_bytes(kind) else kind.byte_width
-    data = buffer(width * cells.rows or count_bytes(cells))
-    valid = np.empty(cells.rows, bool)
-    collect_column(cells, width, data, offsets, valid.view(np.uint8))
-    data = data[: offsets[-1]]
+    offsets, data, valid = collect(cells, width)
     if not width:
         return buffers.from_offsets(kind, data, offsets, valid)
     return pa.Array.from_buffers(kind, cells.rows, [buffers.bitmap(valid), pa.py_buffer(data)])
@@ -85,7 +81,8 @@ def list_items(array: pa.Array) -> tuple[Offsets, pa.Array]:
     return bounds - bounds[0], array.values[int(bounds[0]) : int(bounds[-1])]
 
 
-def _nested(cells: Cells, kind: pa.DataType, valid: buffers.Mask, offsets: Offsets) -> pa.Array:
+def _nested(cells: Cells, kind: pa.DataType) -> pa.Array:
+    valid, offsets = cells.sizes(0) != NULL, np.empty(cells.rows + 1, np.int32)
     items = Cells.blank(cells.text, 1, count_bytes(cells) + 1)
     unpack_column(cells, items, offsets)
     count = int(offsets[-1])

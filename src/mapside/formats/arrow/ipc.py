@@ -9,7 +9,6 @@ import pyarrow as pa
 from mapside.formats.arrow.types import cast
 from mapside.formats.batch import Batch
 from mapside.formats.sink import Chunk, Encoder, File, Schema
-from mapside.formats.source import Split
 from mapside.storage.files import Writer
 
 
@@ -23,10 +22,11 @@ def record_batch(batch: Batch, schema: pa.Schema) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
-def batch_reader(schema: Schema, splits: Iterable[Split]) -> pa.RecordBatchReader:
+def batch_reader(schema: Schema, batches: Iterable[Batch]) -> pa.RecordBatchReader:
     fields = arrow_schema(schema)
-    batches = (record_batch(split.read(), fields) for split in splits)
-    return pa.RecordBatchReader.from_batches(fields, batches)
+    return pa.RecordBatchReader.from_batches(
+        fields, (record_batch(batch, fields) for batch in batches)
+    )
 
 
 @dataclass(frozen=True)

@@ -47,9 +47,7 @@ class ArrowSplit(Split):
             values = ", ".join(str(array[row]) for array in self.arrays.values())
             return BadRow(self.name, self.first_row + row, problem, values, "row")
 
-        arrays = {
-            column: _plain(array, self.types[column]) for column, array in self.arrays.items()
-        }
+        arrays = {column: plain(array, self.types[column]) for column, array in self.arrays.items()}
         return Batch(self.rows, None, arrays, (), locate)
 
 
@@ -123,13 +121,13 @@ def _even(
         yield pa.concat_batches(waiting) if waiting[1:] else waiting[0], total
 
 
-def _plain(array: pa.Array, kind: pa.DataType) -> pa.Array:
+def plain(array: pa.Array, kind: pa.DataType) -> pa.Array:
     if array.type == kind:
         return array
     if pa.types.is_dictionary(array.type):
-        return _plain(array.dictionary, kind).take(array.indices)
+        return plain(array.dictionary, kind).take(array.indices)
     if pa.types.is_run_end_encoded(array.type):
         import pyarrow.compute as pc
 
-        return _plain(pc.run_end_decode(array), kind)
+        return plain(pc.run_end_decode(array), kind)
     return array.cast(kind)

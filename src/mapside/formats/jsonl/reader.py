@@ -16,19 +16,17 @@ import numpy as np
 import pyarrow as pa
 
 from mapside.core.budget import LONGEST_RECORD, MIB
-from mapside.core.cells import NO_BYTE
 from mapside.core.columns import Columns
 from mapside.core.errors import InputError
 from mapside.formats.arrow import buffers
 from mapside.formats.batch import SET_ASIDE, BadRow, Batch
 from mapside.formats.cutter import Cut, cut_stream
 from mapside.formats.jsonl.parse import FieldTypes, objects, parse, with_text
+from mapside.formats.lines import LINES
 from mapside.formats.source import Request, Source, Split
-from mapside.kernels.scan import CR, LF, Syntax
 from mapside.storage.inputs import InputFile
 from mapside.storage.streams import Stream
 
-_LINES = Syntax(LF, NO_BYTE, NO_BYTE, False, CR, False)
 _PIPE_SAMPLE = 4 * MIB
 _LONG_INTEGER = re.compile(rb"[:\[,]\s*-?\d{16,}\s*[,\]}]")
 
@@ -98,7 +96,7 @@ class JsonSource(Source):
 
     def _cuts(self, index: int, request: Request) -> Iterator[Cut]:
         with contextlib.closing(self._open(index)) as stream:
-            yield from cut_stream(stream, _LINES, 1, request, self.files[index].size)
+            yield from cut_stream(stream, LINES, 1, request, self.files[index].size)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from mapside.formats.arrow.types import survives_text
 from mapside.formats.batch import Batch
 from mapside.formats.jsonl.reader import JsonSource
 from mapside.formats.sink import Chunk, Encoder, File, Schema, bytes_chunk
-from mapside.formats.source import Request
+from mapside.formats.source import Request, Split
 from mapside.storage.compression import Codec
 from mapside.storage.files import Writer
 from mapside.storage.inputs import list_files
@@ -46,4 +46,4 @@ class JsonEncoder(Encoder):
                 source.casts[column] = kind or pa.string()
         request = Request(range(len(names)), MIB, 1 << 30, casts=source.casts)
         schema = Schema(names, [source.type(column) for column in request.columns])
-        return batch_reader(schema, source.splits(request))
+        return batch_reader(schema, map(Split.read, source.splits(request)))

@@ -14,7 +14,7 @@ from mapside.formats.batch import Batch
 from mapside.formats.parquet.footer import MAGIC, file_end, moved_row_groups, split_file
 from mapside.formats.parquet.reader import ParquetFiles
 from mapside.formats.sink import Chunk, Encoder, File, Schema
-from mapside.formats.source import Request
+from mapside.formats.source import Request, Split
 from mapside.storage.files import Writer
 from mapside.storage.inputs import list_files
 
@@ -60,7 +60,9 @@ class ParquetEncoder(Encoder):
 
     def read_back(self, paths: Sequence[str]) -> pa.RecordBatchReader:
         request = Request(range(len(self.schema.names)), self.group_size, 0)
-        return batch_reader(self.schema, ParquetFiles(list_files(paths)).splits(request))
+        return batch_reader(
+            self.schema, map(Split.read, ParquetFiles(list_files(paths)).splits(request))
+        )
 
     def start(self, writer: Writer) -> File:
         return _ParquetFile(writer, self)

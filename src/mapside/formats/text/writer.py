@@ -50,7 +50,7 @@ class TextEncoder(Encoder):
         types = [
             kind if kind is not None and survives_text(kind) else None for kind in self.schema.types
         ]
-        return batch_reader(replace(self.schema, types=types), self._splits(paths))
+        return batch_reader(replace(self.schema, types=types), map(Split.read, self._splits(paths)))
 
     def _splits(self, paths: Sequence[str]) -> Iterator[Split]:
         """Nothing is worked out from the files, where a row might pass for a comment."""
@@ -95,6 +95,11 @@ class TextEncoder(Encoder):
         row = pack(cells_of([nulls]))[1].tobytes()
         record = padded(pack(cells_of([[row]]))[1].tobytes())
         return Template(words(steps), len(steps), unused, record, self.separator)
+
+    def splice_stored(self, found: Words, table: Bytes, pieces: int = 1) -> Iterator[Chunk]:
+        """The rows at these positions, which are rendered already."""
+        nothing = cells_of([[]])._replace(rows=len(found))
+        return self.splice(nothing, found, table, self.template([STORED] * pieces, [1] * pieces))
 
     def splice_alone(self, pieces: Cells, template: Template) -> Iterator[Chunk]:
         return self.splice(pieces, np.full(pieces.rows, ABSENT), template.nulls, template)

@@ -88,5 +88,7 @@ def join(
         if explain:
             return Planner(job, query, encoder, strategy, keep_order).explain()
         job.writes(output, encoder)
-        Execution(job, query, Planner(job, query, encoder, strategy, keep_order).plan()).run()
+        Execution(
+            job, query, Planner(job, query, encoder, strategy, keep_order).plan(), encoder
+        ).run()
         return job.finish()

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from mapside.core.budget import MIB, show_size
 from mapside.core.cells import Cells
 from mapside.formats.batch import Batch
+from mapside.formats.sink import Encoder
 from mapside.formats.source import Split
 from mapside.formats.spool import Spool
 from mapside.jobs import tables
@@ -47,9 +48,9 @@ def _finish(prober: Prober, part: _TablePart) -> Iterator[Any]:
 
 
 class Execution:
-    def __init__(self, job: Job, query: Query, plan: Plan) -> None:
+    def __init__(self, job: Job, query: Query, plan: Plan, encoder: Encoder) -> None:
         self.job, self.query, self.plan = job, query, plan
-        self.assembler = choose_assembler(query, plan, job.sink.encoder)
+        self.assembler = choose_assembler(query, plan, encoder)
         self.streamed, self.stored = self.assembler.streamed, self.assembler.stored
         self.memory = job.budget.held
         self._uniqueness = {}

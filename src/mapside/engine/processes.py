@@ -1,0 +1,159 @@
+"""Child processes for users' code. A task's thread drives one, and starts over if it dies."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NoReturn, TypeVar
+
+from mapside.core.errors import JobError
+from mapside.formats.spool import Spool
+from mapside.storage.streams import widen_pipe
+from mapside.worker.channel import DONE, FRAME
+
+T = TypeVar("T")
+
+ATTEMPTS = 4
+
+
+class Died(Exception):
+    """A child ended in a way that another try may not repeat."""
+
+
+class Children:
+    """The first failure ends them all, and is what every task then reports."""
+
+    def __init__(self, spool_memory: int, temp_dir: str | None) -> None:
+        self.reruns = 0
+        self._spool = spool_memory, temp_dir
+        self._lock = threading.Lock()
+        self._living: set[subprocess.Popen[bytes]] = set()
+        self._idle: list[_Worker] = []
+        self._failure: BaseException | None = None
+
+    def start(self, command: list[str], **options: Any) -> subprocess.Popen[bytes]:
+        with self._lock:
+            if self._failure:
+                raise self._failure
+            child = subprocess.Popen(command, process_group=0, **options)
+            self._living.add(child)
+            return child
+
+    def end(self, child: subprocess.Popen[bytes]) -> None:
+        """With all that it has started."""
+        with self._lock:
+            if child in self._living and child.returncode is None:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(child.pid, signal.SIGKILL)
+            self._living.discard(child)
+        child.wait()
+
+    def fail(self, error: BaseException) -> NoReturn:
+        self.stop(error)
+        raise self._failure or error
+
+    def stop(self, error: BaseException | None = None) -> None:
+        with self._lock:
+            self._failure = self._failure or error or JobError("the job was stopped")
+            living = list(self._living)
+        for child in living:
+            self.end(child)
+
+    def close(self) -> None:
+        self.stop()
+        while self._idle:
+            self._idle.pop().close()
+
+    def once(self, attempt: Callable[[], Iterable[T]], what: str) -> Iterator[T]:
+        """The results of the first attempt that ends well. Nothing is seen of the others."""
+        for number in range(1, ATTEMPTS + 1):
+            with contextlib.closing(Spool(self._spool[1], self._spool[0])) as spool:
+                try:
+                    for result in attempt():
+                        spool.add(result)
+                except Died as death:
+                    if self._failure or number == ATTEMPTS:
+                        self.fail(JobError(f"{what} died {number} times, last {death}"))
+                    with self._lock:
+                        self.reruns += 1
+                    continue
+                except Exception as error:
+                    self.fail(error)
+                yield from spool.replay()
+                return
+
+    def converse(self, task: Callable[[Any], Any], frames: Iterator[Any]) -> Iterator[Any]:
+        """Runs a task in a Python worker. Gives the frames that it sends, and last its result."""
+        with self._lock:
+            worker = self._idle.pop() if self._idle else None
+        worker = worker or _Worker(self)
+        try:
+            worker.send(task)
+            while (message := worker.receive())[0] != DONE:
+                if message[0] == FRAME:
+                    yield message[1]
+                else:
+                    worker.send(next(frames, None))
+        except BaseException:
+            worker.close()
+            raise
+        self._idle.append(worker)
+        yield message[1]
+
+
+class _Worker:
+    def __init__(self, children: Children) -> None:
+        self._children = children
+        (its_in, own_out), (own_in, its_out) = os.pipe(), os.pipe()
+        self._in, self._out = os.fdopen(own_in, "rb"), os.fdopen(own_out, "wb")
+        for descriptor in own_in, own_out:
+            widen_pipe(descriptor)
+        # One hash seed, so that the users' own `hash` and sets agree between workers.
+        env = {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"} | os.environ
+        env["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+        command = [sys.executable, "-P", "-m", "mapside.worker", str(its_in), str(its_out)]
+        try:  # what users print must not mix with rows on standard output
+            self._child = children.start(
+                command, env=env, stdin=subprocess.DEVNULL, stdout=2, pass_fds=(its_in, its_out)
+            )
+        except BaseException:
+            self._in.close()
+            self._out.close()
+            raise
+        finally:
+            os.close(its_in)
+            os.close(its_out)
+
+    def send(self, message: Any) -> None:
+        try:
+            pickle.dump(message, self._out, pickle.HIGHEST_PROTOCOL)
+            self._out.flush()
+        except BrokenPipeError:
+            raise self._died() from None
+
+    def receive(self) -> Any:
+        try:
+            return pickle.load(self._in)
+        except (EOFError, pickle.UnpicklingError):
+            raise self._died() from None
+
+    def close(self) -> None:
+        self._children.end(self._child)
+        self._in.close()
+        with contextlib.suppress(OSError):
+            self._out.close()
+
+    def _died(self) -> Died:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._child.wait(1)
+        return Died(how_it_ended(self._child.returncode or 0))
+
+
+def how_it_ended(status: int) -> str:
+    return f"by signal {-status}" if status < 0 else f"with exit status {status}"

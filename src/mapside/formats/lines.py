@@ -1,0 +1,81 @@
+"""Plain lines of text: an input with no columns, and the `key<TAB>value` output of MapReduce."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from mapside.core.budget import MIB
+from mapside.core.cells import NO_BYTE, Cells, padded
+from mapside.formats.batch import Batch
+from mapside.formats.cutter import cut_stream
+from mapside.formats.sink import Chunk, Container, File, Schema, bytes_chunk
+from mapside.formats.source import Request
+from mapside.kernels.lines import split_pairs
+from mapside.kernels.scan import CR, LF, TAB, Syntax
+from mapside.storage.compression import Codec
+from mapside.storage.files import Writer
+from mapside.storage.inputs import InputFile, list_files
+from mapside.storage.streams import Stream
+
+LINES = Syntax(LF, NO_BYTE, NO_BYTE, False, CR, False)
+PAIR_SCHEMA = Schema(["key", "value"], [None, None], header=False)
+
+
+class Stretch(NamedTuple):
+    """Whole lines of one file."""
+
+    name: str
+    text: bytes
+    offset: int
+    first_line: int
+    consumed: int
+
+
+def read_lines(
+    file: InputFile, encoding: str | None, size: int, longest: int, *, as_it_is: bool = False
+) -> Iterator[Stretch]:
+    """`as_it_is` is for a program's output, which is neither compressed nor marked with a BOM."""
+    with contextlib.closing(Stream(file, encoding, as_it_is=as_it_is)) as stream:
+        offset = 3 if not as_it_is and stream.peek(3) == codecs.BOM_UTF8 else 0
+        stream.skip(offset)
+        for cut in cut_stream(stream, LINES, 1, Request((), size, longest), file.size):
+            yield Stretch(
+                file.name, cut.text[: cut.size].tobytes(), offset, cut.first_line, cut.consumed
+            )
+            offset += cut.size
+
+
+def pair_cells(text: bytes, separator: int = TAB, nth: int = 1) -> Cells:
+    """Lines that end with LF, as a key and a value each."""
+    pairs = Cells.blank(padded(text), 2, text.count(b"\n"))
+    split_pairs(pairs.text, len(text), separator, nth, pairs)
+    return pairs
+
+
+@dataclass(frozen=True)
+class LineEncoder(Container):
+    """Tasks hand it finished lines. Nothing is quoted, as in Hadoop."""
+
+    codec: Codec | None = None
+    suffix: str = ""
+    schema = PAIR_SCHEMA
+
+    def chunk(self, text: bytes, lines: int) -> Chunk:
+        return bytes_chunk(text, lines, self.codec)
+
+    def start(self, writer: Writer) -> File:
+        writer.write(self.chunk(b"", 0).data)
+        return File(writer)
+
+    def read_back(self, paths: Sequence[str]) -> Any:
+        from mapside.formats.arrow.ipc import batch_reader
+
+        stretches = (
+            own for file in list_files(paths) for own in read_lines(file, None, MIB, 1 << 30)
+        )
+        cells = (pair_cells(stretch.text) for stretch in stretches)
+        return batch_reader(self.schema, (Batch(own.rows, own) for own in cells))

@@ -1,0 +1,90 @@
+"""MapReduce over users' functions. `step` runs each step, through `records` or `batches`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mapside.core.columns import Pairs
+from mapside.core.errors import UsageError, check_at_least, check_choice
+from mapside.formats.text.options import TextOptions
+from mapside.jobs.job import Job
+from mapside.jobs.mapreduce.inputs import FORMATS, Input, Reading
+from mapside.jobs.mapreduce.step import Settings, StepRun
+from mapside.jobs.result import Result
+from mapside.storage.inputs import PathLike, local_path
+from mapside.worker.program import functions_of, load_file
+
+
+def mapreduce(
+    job: Any = None,
+    inputs: Any = None,
+    *,
+    output: PathLike | None = None,
+    reducers: int | None = None,
+    sort_values: bool = False,
+    whole_file: bool = False,
+    input_format: str | None = None,
+    files: Sequence[PathLike] = (),
+    work_dir: PathLike | None = None,
+    types: Pairs | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    encoding: str | None = None,
+    dialect: str | None = None,
+    bad_rows: PathLike | None = None,
+    workers: int | None = None,
+    memory: int | str | None = None,
+    split_size: int | str | None = None,
+    temp_dir: PathLike | None = None,
+    engine: str = "local",
+    overwrite: bool = False,
+    report: PathLike | None = None,
+    quiet: bool = False,
+    **functions: Callable[..., Any],
+) -> Result:
+    """Runs a job over `inputs`: paths, tables, earlier results or `Input`s, one or a list.
+
+    `job` is a job file's path, or a module, object or dictionary with the job's functions, or a
+    list of those as steps. The functions may instead be keywords: `mapper=`, `reducer=` and so on.
+    """
+    check_choice("--input-format", input_format, FORMATS)
+    check_at_least("--reducers", 1 if reducers is None else reducers, 1)
+    if (job is not None and functions) or inputs is None:
+        raise UsageError("give a job and its inputs, or `inputs=` and the functions as keywords")
+    path = os.path.abspath(local_path(job)) if isinstance(job, str | os.PathLike) else None
+    steps = (
+        load_file(path)
+        if path
+        else list(map(functions_of, job if isinstance(job, list | tuple) else [job or functions]))
+    )
+    listed = inputs if isinstance(inputs, list | tuple) else [inputs]
+    given = [own if isinstance(own, Input) else Input(own) for own in listed]
+    if not given or not steps:
+        raise UsageError("a job needs an input and a step")
+    reading = Reading(
+        TextOptions(header, delimiter, quote, encoding, dialect), types, input_format, whole_file
+    )
+    settings = Settings(
+        reducers,
+        sort_values,
+        _side_files(files),
+        None if work_dir is None else local_path(work_dir),
+    )
+    with Job(
+        "run", workers, memory, split_size, engine, overwrite, report, quiet, bad_rows, temp_dir
+    ) as running:
+        return StepRun(running, settings, reading, path).run(steps, given, output)
+
+
+def _side_files(given: Sequence[PathLike]) -> dict[str, str]:
+    """By their names, without their folders."""
+    files: dict[str, str] = {}
+    for path in map(local_path, [given] if isinstance(given, str | os.PathLike) else given):
+        if not os.path.exists(path):
+            raise UsageError(f"the side file {path} does not exist")
+        if files.setdefault(os.path.basename(path), os.path.abspath(path)) != os.path.abspath(path):
+            raise UsageError(f"two side files have the name {os.path.basename(path)}; rename one")
+    return files

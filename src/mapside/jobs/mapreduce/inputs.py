@@ -1,0 +1,182 @@
+"""A MapReduce job's inputs, as the frames that its mappers read."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from mapside.core.budget import show_size
+from mapside.core.columns import Pairs
+from mapside.core.errors import InputError
+from mapside.formats import choose
+from mapside.formats.batch import BadRow
+from mapside.formats.lines import Stretch, read_lines
+from mapside.formats.sink import Schema
+from mapside.formats.source import Source, Split
+from mapside.formats.text.options import TextOptions
+from mapside.jobs.inputs import open_input
+from mapside.jobs.job import Job
+from mapside.jobs.mapreduce import pairs
+from mapside.jobs.result import Result
+from mapside.operators.prepared import is_prepared
+from mapside.storage.compression import split_suffixes
+from mapside.storage.inputs import InputFile, list_files, local_path, total_size
+from mapside.storage.streams import Stream
+from mapside.worker import frames
+from mapside.worker.program import dumps
+
+FORMATS = ("lines", "table")
+_TABLE_SUFFIXES = {*choose.SEPARATORS, *choose.PARQUET, *choose.ARROW, ".jsonl", ".ndjson"}
+
+
+@dataclass(frozen=True)
+class Input:
+    """An input with a mapper of its own, for a job that takes several."""
+
+    source: Any
+    mapper: Callable[..., Any] | None = None
+    format: str | None = None
+
+
+@dataclass(frozen=True)
+class Records:
+    """Pairs in memory: a list for each map task."""
+
+    tasks: list[list[tuple[Any, Any]]]
+
+
+@dataclass(frozen=True)
+class Reading:
+    options: TextOptions
+    types: Pairs | None
+    format: str | None
+    whole_file: bool
+
+
+@dataclass
+class Portion:
+    """About a megabyte of input. `open` does the work, and so belongs in a task."""
+
+    name: str
+    size: int
+    consumed: float
+    open: Callable[[], Opened]
+
+
+@dataclass
+class Opened:
+    frame: Any
+    place: Callable[[int], str]  # words for where a record is
+    bad: Sequence[BadRow] = field(default_factory=tuple)
+
+
+class MapInput:
+    def __init__(self, job: Job, given: Any, format: str | None, reading: Reading) -> None:
+        self._job, self._reading, self.given = job, reading, given
+        self.files: Sequence[InputFile] = ()
+        self.table: Source | None = None
+        self.size: int | None = None
+        is_path = isinstance(given, str | os.PathLike) and not is_prepared(local_path(given))
+        if isinstance(given, Records):
+            return
+        if isinstance(given, Result) and given.pair_files:
+            self.size = sum(map(os.path.getsize, given.pair_files))
+            return
+        format = format or reading.format
+        if is_path and (format != "table" or reading.whole_file):
+            self.files = list_files([given])
+            is_table = format is None and split_suffixes(self.files[0].path)[0] in _TABLE_SUFFIXES
+            if reading.whole_file or not is_table:
+                self.size = total_size(job.reads_files(self.files))
+                return
+        self.table = job.reads(open_input(given, "the table", reading.options, ()))
+        self.files, self.size = self.table.files, self.table.size
+
+    def portions(self, size: int) -> Iterator[Portion]:
+        job, encoding = self._job, self._reading.options.foreign_encoding
+        if self.table:
+            schema = self.table.schema
+            for split in self.table.splits(job.request(self.table, range(len(schema.names)), size)):
+                name = getattr(split, "name", self.table.columns.owner)
+                yield Portion(
+                    name, split.memory // 4, split.consumed, partial(_open_rows, split, schema)
+                )
+        elif isinstance(self.given, Records):
+            yield from (_pickled("the records", dumps(own)) for own in self.given.tasks)
+        elif isinstance(self.given, Result):
+            yield from (
+                _pickled("an earlier result", data) for data in pairs.frames(self.given.pair_files)
+            )
+        elif self._reading.whole_file:
+            yield from (_document(file, encoding, job.budget.longest_record) for file in self.files)
+        else:
+            for file in self.files:
+                for stretch in read_lines(file, encoding, size, job.budget.longest_record):
+                    yield Portion(
+                        file.name,
+                        len(stretch.text),
+                        stretch.consumed,
+                        partial(_open_lines, stretch),
+                    )
+
+
+def _open_rows(split: Split, schema: Schema) -> Opened:
+    from mapside.formats.arrow.ipc import arrow_schema, record_batch
+
+    batch = split.read()
+
+    def place(row: int) -> str:
+        found = batch.locate(row, "")
+        return f"{found.file}, {found.unit} {found.line}"
+
+    return Opened(frames.Rows(record_batch(batch, arrow_schema(schema))), place, batch.bad)
+
+
+def _open_lines(stretch: Stretch) -> Opened:
+    _decoded(stretch.name, stretch.text, stretch.first_line)
+    return Opened(
+        frames.Lines(stretch.text, stretch.offset),
+        lambda row: f"{stretch.name}, line {stretch.first_line + row}",
+    )
+
+
+def _pickled(name: str, data: bytes) -> Portion:
+    def open_pairs() -> Opened:
+        return Opened(
+            frames.Pickled(data),
+            lambda row: f"{name}, at the key {frames.as_pairs(pickle.loads(data))[row][0]!r:.80}",
+        )
+
+    return Portion(name, 4 * len(data), len(data), open_pairs)
+
+
+def _document(file: InputFile, encoding: str | None, longest: int) -> Portion:
+    with contextlib.closing(Stream(file, encoding)) as stream:
+        size = max(file.size or 0, 1 << 16) + 1
+        while len(data := stream.peek(min(size, longest + 1))) == size <= longest:
+            size *= 4
+    if len(data) > longest:
+        raise InputError(
+            f"{file.name} is over {show_size(longest)}, the most for one record; drop --whole-file"
+        )
+    document = frames.Pickled(
+        dumps([(file.name, _decoded(file.name, data, 1).removeprefix("\ufeff"))])
+    )
+    return Portion(
+        file.name, len(data), file.size or 0, lambda: Opened(document, lambda _: file.name)
+    )
+
+
+def _decoded(name: str, text: bytes, first_line: int) -> str:
+    try:
+        return text.decode()
+    except UnicodeDecodeError as error:
+        line = first_line + frames.unix_lines(text[: error.start]).count(b"\n")
+        raise InputError(
+            f"{name}, line {line}: not UTF-8; pass --encoding, such as cp1252"
+        ) from None

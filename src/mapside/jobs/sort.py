@@ -1,0 +1,123 @@
+"""Sorts a table: ranges of keys from a sample, one shuffle, and each range sorted by a task."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from mapside.core.cells import Cells
+from mapside.core.columns import Names, Pairs, parse_names
+from mapside.core.errors import MapsideError
+from mapside.formats.batch import Batch
+from mapside.formats.sample import Sample
+from mapside.formats.sink import Encoder
+from mapside.formats.source import Request, Source
+from mapside.formats.text.options import TextOptions
+from mapside.formats.text.writer import TextEncoder
+from mapside.jobs.inputs import declare_types, open_input
+from mapside.jobs.job import Job, Tally
+from mapside.jobs.result import Result
+from mapside.kernels.spans import count_bytes
+from mapside.operators.keys import Key
+from mapside.operators.shuffle import Route
+from mapside.operators.sorting import PIECE, Piece, Ranges
+from mapside.storage.inputs import PathLike
+
+
+def sort(
+    source: Any,
+    by: Names,
+    *,
+    output: PathLike | None = None,
+    types: Pairs | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    encoding: str | None = None,
+    dialect: str | None = None,
+    bad_rows: PathLike | None = None,
+    workers: int | None = None,
+    memory: int | str | None = None,
+    split_size: int | str | None = None,
+    temp_dir: PathLike | None = None,
+    engine: str = "local",
+    overwrite: bool = False,
+    report: PathLike | None = None,
+    quiet: bool = False,
+) -> Result:
+    """Sorts rows by the columns `by`; `-name` is descending. Equal rows keep their order.
+
+    Text sorts by its UTF-8 bytes unless `types` says otherwise, and a null or empty value is least.
+    """
+    given = parse_names("--by", by)
+    names = [name.removeprefix("-") for name in given]
+    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    with Job(
+        "sort", workers, memory, split_size, engine, overwrite, report, quiet, bad_rows, temp_dir
+    ) as job:
+        table = job.reads(open_input(source, "the table", options, names))
+        declare_types([table], types)
+        key = Key.of(table, names)
+        job.writes(output, encoder := job.encoder(output, table.schema))
+        rows = _Rows(key, [name.startswith("-") for name in given], encoder)
+        request = job.request(table, range(len(table.columns)))
+        ranges = _choose_ranges(job, table, request, rows)
+        shuffle = job.shuffle("rows", ranges.partitions, job.budget.held // 2)
+        job.scan(
+            "reading", partial(rows.send, ranges, shuffle.route), table.splits(request), table.size
+        )
+        pieces = job.sorter(rows.width).ranged_pieces(shuffle)
+        job.run("sorting", rows.write, pieces, int(shuffle.sizes.sum()))
+        return job.finish()
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """For text output, a row crosses the shuffle as its finished line."""
+
+    key: Key
+    descending: Sequence[bool]
+    encoder: Encoder
+
+    @property
+    def width(self) -> int:
+        return 1 if isinstance(self.encoder, TextEncoder) else len(self.encoder.schema.names)
+
+    def keys(self, batch: Batch) -> Cells:
+        return self.key.encode_for_order(batch, self.descending)
+
+    def pack(self, batch: Batch) -> Cells:
+        columns = range(len(self.encoder.schema.names))
+        if isinstance(self.encoder, TextEncoder):
+            return self.encoder.pieces(batch.text(columns), [len(columns)])
+        return batch.binary(columns)
+
+    def send(self, ranges: Ranges, route: Route, batch: Batch) -> Iterator[Any]:
+        yield ranges.send(route, self.keys(batch), self.pack(batch))
+
+    def write(self, piece: Piece) -> Iterator[Any]:
+        if isinstance(self.encoder, TextEncoder):
+            for data, found in piece.ordered():
+                yield from self.encoder.splice_stored(found, data)
+        else:
+            types = self.encoder.schema.types
+            yield from self.encoder.encode(
+                Batch.of_binary(cells, types) for cells in piece.rows(self.width)
+            )
+        yield Tally(consumed=piece.consumed)
+
+
+def _choose_ranges(job: Job, table: Source, request: Request, rows: _Rows) -> Ranges:
+    """With no sample, as of a pipe, there is one range. It is divided once its keys are known."""
+    sample = Sample.of(table, request)
+    keys: list[bytes] = []
+    size = 0.0
+    with contextlib.suppress(MapsideError):  # the job itself will report it, with the right line
+        for batch in sample.batches if sample else ():
+            keys += rows.keys(batch).values(0)
+            size += count_bytes(rows.pack(batch))
+    size = (size + sum(map(len, keys))) / sample.fraction if sample else 0
+    return Ranges.of(keys, size / min(PIECE, job.sorter(1).room / 8) + 1)

@@ -1,0 +1,113 @@
+"""Runs a user's command as Hadoop Streaming does: lines in, lines out, and counters on the side."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import re
+import shutil
+import subprocess
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import IO, Any
+
+from mapside.core.budget import MIB
+from mapside.core.errors import JobError, UsageError
+from mapside.engine.processes import Children, Died, how_it_ended
+from mapside.formats.lines import read_lines
+from mapside.storage.inputs import InputFile
+from mapside.storage.streams import widen_pipe
+from mapside.worker.frames import unix_lines
+
+_COUNTER = re.compile(r"reporter:counter:([^,]*),([^,]*),\s*(-?\d+)\s*")
+_LAST_WORDS = 20  # lines of standard error that a failure shows
+
+
+@dataclass(frozen=True)
+class Command:
+    role: str
+    arguments: list[str]
+    folder: str
+    must_succeed: bool
+
+    @classmethod
+    def of(cls, role: str, text: str, folder: str, must_succeed: bool) -> Command:
+        """Split at spaces and quotes, with no shell. The job's own files are looked for first."""
+        found = re.findall(r"""'([^']*)'?|"([^"]*)"?|([^ '"]+)""", text)
+        program, *rest = [word for word in map("".join, found) if word] or [""]
+        path = os.pathsep.join([folder, os.environ.get("PATH", os.defpath)])
+        runnable = shutil.which(os.path.join(folder, program)) or shutil.which(program, path=path)
+        if not runnable:
+            raise UsageError(
+                f"the {role} {program!r} is not a program that can be run; ship a script with "
+                "-files. Java classes are not supported"
+            )
+        with open(runnable, "rb") as file:
+            shell = (
+                [] if re.match(rb"#!|\x7fELF|[\xca\xcf]", file.read(4)) else ["/bin/sh"]
+            )  # as Java does
+        return cls(role, [*shell, os.path.abspath(runnable), *rest], folder, must_succeed)
+
+    def run(
+        self,
+        children: Children,
+        feed: Iterable[Any],
+        env: dict[str, str],
+        counters: Counter[str],
+        longest: int,
+    ) -> Iterator[bytes]:
+        """What it prints, as whole lines that end with LF."""
+        pipe = subprocess.PIPE
+        child = children.start(
+            self.arguments,
+            cwd=self.folder,
+            env=os.environ | env,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+        )
+        assert child.stdin and child.stdout and child.stderr
+        with ThreadPoolExecutor(2) as pool, child.stdout:
+            try:
+                feeding = pool.submit(_feed, child.stdin, feed)
+                listening = pool.submit(_listen, child.stderr, counters)
+                printed = InputFile(
+                    f"the {self.role}'s output", None, (0, 0), descriptor=child.stdout.fileno()
+                )
+                for stretch in read_lines(printed, None, MIB, longest, as_it_is=True):
+                    yield unix_lines(stretch.text)
+                child.wait()
+            finally:
+                children.end(child)
+        feeding.result()
+        if child.returncode < 0:
+            raise Died(how_it_ended(child.returncode))
+        if child.returncode and self.must_succeed:
+            where = f" on {env['mapreduce_map_input_file']}" if self.role == "mapper" else ""
+            ending = f"the {self.role} ended {how_it_ended(child.returncode)}{where}"
+            raise JobError("\n".join([ending, *listening.result()]))
+
+
+def _feed(pipe: IO[bytes], feed: Iterable[Any]) -> None:
+    """A command may stop reading when it has seen enough."""
+    widen_pipe(pipe.fileno())
+    with contextlib.suppress(BrokenPipeError), pipe:
+        for data in feed:
+            pipe.write(data)
+
+
+def _listen(pipe: IO[bytes], counters: Counter[str]) -> deque[str]:
+    """Counts the counters, and passes on all else but the status."""
+    last: deque[str] = deque(maxlen=_LAST_WORDS)
+    with pipe:
+        while data := pipe.readline(1 << 16):
+            line = data.decode(errors="replace").rstrip("\r\n")
+            if found := _COUNTER.fullmatch(line):
+                counters[f"{found[1]}.{found[2]}"] += int(found[3])
+            elif not line.startswith("reporter:status:"):
+                last.append(line)
+                logging.getLogger("mapside").info("%s", line)
+    return last

@@ -1,0 +1,82 @@
+"""Hadoop's `-D` settings: those that mapside follows, those that change no result, and the rest."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from mapside.core.errors import UsageError
+
+_OLD_NAMES = {
+    "mapred.reduce.tasks": "mapreduce.job.reduces",
+    "mapred.output.key.comparator.class": "mapreduce.job.output.key.comparator.class",
+    "mapred.text.key.comparator.options": "mapreduce.partition.keycomparator.options",
+    "mapred.text.key.partitioner.options": "mapreduce.partition.keypartitioner.options",
+    "map.output.key.field.separator": "mapreduce.map.output.key.field.separator",
+    "mapred.textoutputformat.separator": "mapreduce.output.textoutputformat.separator",
+    "mapred.output.compress": "mapreduce.output.fileoutputformat.compress",
+}
+_DEFAULTS = {
+    "mapreduce.job.reduces": "1",
+    "mapreduce.job.output.key.comparator.class": "",
+    "mapreduce.partition.keycomparator.options": "",
+    "mapreduce.partition.keypartitioner.options": "",
+    "num.key.fields.for.partition": "",
+    "mapreduce.map.output.key.field.separator": "\t",
+    "mapreduce.output.textoutputformat.separator": "\t",
+    "mapreduce.output.fileoutputformat.compress": "false",
+    "stream.map.output.field.separator": "\t",
+    "stream.num.map.output.key.fields": "1",
+    "stream.reduce.input.field.separator": "\t",
+    "stream.reduce.output.field.separator": "\t",
+    "stream.num.reduce.output.key.fields": "1",
+    "stream.non.zero.exit.is.failure": "true",
+}
+_HADOOPS_OWN = re.compile(r"(mapreduce|mapred|stream|map|reduce|textinputformat|io|fs)\.")
+# Names, queues, resources and retries, and what only moves the bounds of map tasks.
+_HARMLESS = re.compile(
+    r"(mapreduce|mapred)\.(job\.(name|queue\.?name|priority|maps|tags|reduce\.slowstart.*|ubertask.*)"
+    r"|.*(memory\.mb|java\.opts|vcores|speculative.*|attempts|timeout|log\.level|split\.(min|max)size)"
+    r"|map\.tasks|(min|max)\.split\.size|task\.io\.sort.*|map\.output\.compress.*|compress\.map\.output"
+    r"|reduce\.shuffle.*|framework\.name|input\.fileinputformat\.input\.dir\.recursive)|io\.sort\..*"
+)
+
+
+class Settings:
+    def __init__(self, given: Mapping[str, str]) -> None:
+        self.given = {_OLD_NAMES.get(name, name): value for name, value in given.items()} | dict(
+            given
+        )
+        for name in self.given.keys() - _DEFAULTS.keys() - _OLD_NAMES.keys():
+            if _HADOOPS_OWN.match(name) and not _HARMLESS.fullmatch(name):
+                raise UsageError(
+                    f"the setting {name} is not supported, and could change the result"
+                )
+        if self.flag("mapreduce.output.fileoutputformat.compress"):
+            raise UsageError("compressed streaming output is not supported; leave that setting out")
+
+    def text(self, name: str) -> str:
+        return self.given.get(name, _DEFAULTS[name])
+
+    def flag(self, name: str) -> bool:
+        return self.text(name).strip().lower() == "true"
+
+    def number(self, name: str, least: int) -> int:
+        if not self.text(name).strip().isdecimal() or int(self.text(name)) < least:
+            raise UsageError(
+                f"{name} is a whole number of at least {least}, not {self.text(name)!r}"
+            )
+        return int(self.text(name))
+
+    def separator(self, name: str) -> int:
+        value = self.text(name).encode()
+        if len(value) != 1 or value in b"\r\n":
+            raise UsageError(f"{name} must be one ASCII character, not {self.text(name)!r}")
+        return value[0]
+
+    def environment(self, **more: object) -> dict[str, str]:
+        """As Hadoop passes settings to a task."""
+        return {
+            re.sub(r"[^0-9A-Za-z]", "_", name): str(value)
+            for name, value in (self.given | more).items()
+        }

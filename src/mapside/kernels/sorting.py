@@ -1,0 +1,106 @@
+"""Orders keys as unsigned bytes. Most comparisons are settled by one word of each key."""
+
+from mapside.core.cells import Bytes, Cells, Words
+from mapside.kernels.intrinsics import choose, load_word, low_bits, swap_bytes
+from mapside.kernels.jit import helper, kernel
+from mapside.kernels.spans import cell
+
+_SIGN = -(1 << 63)
+_WORD = 7  # bytes of a key; the eighth tells how many of them there are, or that more follow
+
+
+@helper
+def _word(data: Bytes, at: int, size: int) -> int:
+    """An integer that orders keys as their first bytes do."""
+    size = max(size, 0)
+    first = swap_bytes(load_word(data, at) & low_bits(8 * min(size, _WORD)))
+    return (first | min(size, _WORD + 1)) ^ _SIGN
+
+
+@helper
+def _compare(one: Bytes, at: int, size: int, other: Bytes, other_at: int, other_size: int) -> int:
+    done = 0
+    while True:
+        own = _word(one, at + done, size - done)
+        others = _word(other, other_at + done, other_size - done)
+        if own != others or own & 255 <= _WORD:
+            return int(own > others) - int(own < others)
+        done += _WORD
+
+
+@helper
+def _shared_prefix(data: Bytes, found: Words, sizes: Words, count: int) -> int:
+    first, shared = found[0] - sizes[0], int(sizes[0])
+    for record in range(count):
+        start, same = found[record] - sizes[record], 0
+        while same < min(shared, sizes[record]) and data[start + same] == data[first + same]:
+            same += 1
+        shared = same
+    return shared
+
+
+@kernel
+def sort_records(data: Bytes, found: Words, sizes: Words, count: int, work: Words) -> int:
+    """A stable merge sort of the keys that end at `found`. `work` has room for 4 words a record.
+
+    Returns where in `work` the result is: for each record in order, a word and its index.
+    """
+    skip = _shared_prefix(data, found, sizes, count)
+    for record in range(count):
+        size = sizes[record] - skip
+        work[2 * record], work[2 * record + 1] = _word(data, found[record] - size, size), record
+    source, target, width = 0, 2 * count, 2
+    while width < 2 * count:
+        for start in range(0, 2 * count, 2 * width):
+            left, to = source + start, target + start
+            middle = right = source + min(start + width, 2 * count)
+            end = source + min(start + 2 * width, 2 * count)
+            while left < middle and right < end:
+                later = int(work[right] < work[left])
+                if (work[right] == work[left]) & (work[left] & 255 > _WORD):
+                    a, b = work[right + 1], work[left + 1]
+                    a_size, b_size = sizes[a] - skip - _WORD, sizes[b] - skip - _WORD
+                    later = int(
+                        _compare(data, found[a] - a_size, a_size, data, found[b] - b_size, b_size)
+                        < 0
+                    )
+                taken = choose(later, right, left)
+                work[to], work[to + 1] = work[taken], work[taken + 1]
+                left, right, to = left + 2 - 2 * later, right + 2 * later, to + 2
+            rest = left if left < middle else right
+            for at in range(middle - left + end - right):
+                work[to + at] = work[rest + at]
+        source, target, width = target, source, 2 * width
+    return source
+
+
+@kernel
+def find_ranges(keys: Cells, splitters: Cells, words: Words, ranges: Words) -> None:
+    """Range 2i holds the keys just below splitter i, and 2i + 1 those equal to it.
+
+    `words` is room for one word for each splitter, and one more.
+    """
+    for place in range(splitters.rows):
+        start, size = cell(splitters, place, 0)
+        words[place] = _word(splitters.text, start, size)
+    for row in range(keys.rows):
+        start, size = cell(keys, row, 0)
+        word = _word(keys.text, start, size)
+        low, span = 0, splitters.rows
+        while span:  # the first splitter whose word is not smaller
+            half = span + 1 >> 1
+            low += choose(int(words[low + half - 1] < word), half, 0)
+            span -= half
+        high, equal = splitters.rows, 0
+        if low < high and words[low] == word:
+            while low < high and not equal:
+                middle = low if word & 255 <= _WORD else low + high >> 1
+                other, other_size = cell(splitters, middle, 0)
+                order = _compare(keys.text, start, size, splitters.text, other, other_size)
+                if order > 0:
+                    low = middle + 1
+                elif order < 0:
+                    high = middle
+                else:
+                    low, equal = middle, 1
+        ranges[row] = 2 * low + equal

@@ -1,0 +1,141 @@
+"""What crosses a worker's pipes: records on their way in, and pairs on their way out."""
+
+import itertools
+import json
+import operator
+import pickle
+import sys
+from array import array
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from mapside.core.errors import JobError
+from mapside.worker.program import dumps
+
+Pair = tuple[Any, Any]
+
+_FRAME = 1 << 20
+_MOST_PAIRS = 2048
+IMMUTABLE = frozenset({int, str, float, bytes, bool, type(None)})
+
+
+class Strings(NamedTuple):
+    """Byte strings, end to end."""
+
+    data: bytes
+    ends: Any  # 32-bit integers
+
+    @classmethod
+    def of(cls, strings: list[bytes]) -> "Strings":
+        return cls(b"".join(strings), array("i", itertools.accumulate(map(len, strings))))
+
+    def each(self) -> Iterator[bytes]:
+        return map(self.data.__getitem__, map(slice, itertools.chain([0], self.ends), self.ends))
+
+
+class Lines(NamedTuple):
+    text: bytes
+    offset: int
+
+    def records(self) -> tuple[Iterable[Any], list[Any]]:
+        """The keys, and the values."""
+        lines = self.text.splitlines(keepends=True)
+        offsets = itertools.accumulate(map(len, lines), initial=self.offset)
+        return offsets, unix_lines(self.text).decode().split("\n")[:-1]
+
+
+class Rows(NamedTuple):
+    batch: Any
+
+    def records(self) -> tuple[Iterable[Any], list[Any]]:
+        return itertools.repeat(None), self.batch.to_pylist()
+
+
+class Pickled(NamedTuple):
+    """A list of pairs, or an Arrow batch."""
+
+    data: bytes
+
+    def records(self) -> tuple[Iterable[Any], list[Any]]:
+        pairs = as_pairs(pickle.loads(self.data))
+        return map(operator.itemgetter(0), pairs), list(map(operator.itemgetter(1), pairs))
+
+
+class BadPair(JobError):
+    """Its message says all, so it is shown with no traceback."""
+
+
+def as_pairs(frame: Any) -> list[Pair]:
+    """A batch's first column is the key. The value is its second, or a dictionary of the rest."""
+    if isinstance(frame, list):
+        return frame
+    rest = frame.column(1) if frame.num_columns == 2 else frame.remove_column(0)
+    return list(
+        zip(frame.column(0).to_pylist(), rest.to_pylist() or [None] * len(frame), strict=True)
+    )
+
+
+def unix_lines(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+def in_lists(pairs: Iterator[Pair]) -> Iterator[tuple[list[Pair], int]]:
+    """Some pairs at a time, and about their bytes. They are copies that the user cannot change."""
+    count = 1
+    immutable = IMMUTABLE
+    while some := [
+        (
+            key if type(key) in immutable else snapshot(key),
+            value if type(value) in immutable else snapshot(value),
+        )
+        for key, value in itertools.islice(pairs, count)
+    ]:
+        size = weight(some[-1][0]) + weight(some[-1][1]) + 64
+        yield some, size * len(some)
+        count = next_count(count, size)
+
+
+def next_count(count: int, size: int) -> int:
+    """How many pairs to take before weighing one again."""
+    return max(min(4 * count, _MOST_PAIRS, _FRAME // size), 1)
+
+
+def snapshot(value: Any) -> Any:
+    if type(value) is tuple and IMMUTABLE.issuperset(map(type, value)):
+        return value
+    return pickle.loads(dumps(value))
+
+
+def weight(value: Any) -> int:
+    return sys.getsizeof(value) if type(value) in IMMUTABLE else 4 * len(dumps(value))
+
+
+def spell(value: Any) -> bytes:
+    """Text and bytes as they are, None as nothing, and containers as JSON."""
+    if isinstance(value, bytes):
+        return value
+    if isinstance(value, list | tuple | dict | set | frozenset):
+        value = json.dumps(value, ensure_ascii=False, default=_plain)
+    return b"" if value is None else str(value).encode()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def key_value_lines(pairs: list[Pair]) -> bytes:
+    if {type(part) for pair in pairs for part in pair} <= {str, int, float}:
+        keys = [f"{key}" for key, _ in pairs]
+        text = "".join([f"{key}\t{value}\n" for key, value in pairs]).encode()
+        has_tab = "\t" in "".join(keys)
+    else:
+        spelled = [(spell(key), spell(value)) for key, value in pairs]
+        text = b"".join([b"%b\t%b\n" % pair for pair in spelled])
+        has_tab = any(b"\t" in key for key, _ in spelled)
+    if has_tab or b"\r" in text or text.count(b"\n") != len(pairs):
+        raise BadPair(
+            "a key has a tab, or a key or value a line break; write .csv, .jsonl or .parquet"
+        )
+    return text

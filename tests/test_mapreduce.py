@@ -1,0 +1,458 @@
+"""Users' Python jobs. Their functions are local, as those of a notebook are."""
+
+import collections
+import dataclasses
+import os
+import random
+import signal
+import time
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from oracle import rows_of
+
+import mapside
+from mapside import Input, InputError, JobError, UsageError, task
+from mapside.testing import run_job
+from mapside.worker.keys import BadKey, encode
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+COUNT = {
+    "mapper": lambda _, line: [(word, 1) for word in line.split()],
+    "reducer": lambda word, counts: [(word, sum(counts))],
+}
+GATHER = {"reducer": lambda key, values: [(key, list(values))]}
+
+
+def in_memory(mapper, reducer, records, sort_values):
+    groups = collections.defaultdict(list)
+    for record in records:
+        for key, value in mapper(*record):
+            groups[key].append(value)
+    return [
+        pair
+        for key in sorted(groups)
+        for pair in reducer(key, sorted(groups[key]) if sort_values else groups[key])
+    ]
+
+
+def run(job, inputs, **options):
+    return list(mapside.mapreduce(job, inputs, **options).pairs())
+
+
+@pytest.mark.parametrize(
+    "stress", [{}, {"blocks": True, "held": 0, "sort_room": 900}, {"held": 9000, "sort_room": 3000}]
+)
+def test_random_jobs_against_ten_lines_of_python(stress, squeeze, write):
+    squeeze(**stress)
+    shapes = [
+        str,
+        str.encode,
+        len,
+        lambda word: (len(word) - 2.5, (word, b"")),
+        lambda word: -(3 ** (30 * len(word))) - ord(word[0]),
+    ]
+    for seed in range(15):
+        rng = random.Random(seed)
+        lines = [
+            "".join(rng.choices("abAé\0\1  ", k=rng.randrange(20))) + rng.choice(["\n", "\r\n"])
+            for _ in range(rng.choice([0, 3, 60]))
+        ]
+        offsets = np.cumsum([0, *(len(line.encode()) for line in lines)]).tolist()
+        shape, sort_values, reducers = (
+            shapes[seed % 5],
+            seed % 3 == 0,
+            rng.choice([None, None, 1, 3]),
+        )
+
+        def mapper(offset, line, shape=shape):
+            return [(shape(word), (word[-1], offset)) for word in line.split(" ") if word]
+
+        job = (
+            GATHER
+            | {"mapper": mapper}
+            | ({"combiner": lambda key, values: [(key, own) for own in values]} if seed % 2 else {})
+        )
+        options = {
+            "reducers": reducers,
+            "sort_values": sort_values,
+            "split_size": rng.choice([30, 200, None]),
+        }
+        found = run(job, write("in.txt", "".join(lines)), **options)
+        records = [
+            (offset, line.rstrip("\r\n")) for offset, line in zip(offsets, lines, strict=False)
+        ]
+        in_order = reducers == 1 or not (reducers or sort_values)
+        assert (found if in_order else sorted(found)) == in_memory(
+            mapper, GATHER["reducer"], records, sort_values
+        ), seed
+
+
+def test_keys_that_python_calls_equal_are_one_group():
+    ones = [1, 1.0, True, np.int64(1), np.float32(1), np.True_, Decimal(1), Fraction(1)]
+    assert run_job(GATHER, [(key, 0) for key in ones] + [((key, "a"), 0) for key in ones]) == [
+        (1, [0] * 8),
+        ((1, "a"), [0] * 8),
+    ]
+    assert run_job(GATHER, [(2.0, 0), (0.0, 0), (-0.0, 0)]) == [(0.0, [0, 0]), (2.0, [0])]
+    for key in {"a": 1}, [1], float("nan"), Decimal("0.1"), frozenset():
+        with pytest.raises(JobError, match="key"):
+            run_job(GATHER, [(key, 0)])
+
+
+def test_keys_sort_by_value_in_any_locale():
+    keys = [
+        None,
+        -float("inf"),
+        -(2**70) - 1,
+        -(2.0**70),
+        -1.5,
+        5,
+        13,
+        2**53,
+        2**53 + 1,
+        "AB",
+        "ab",
+        "é",
+        b"",
+        (),
+        (1,),
+        (1, ""),
+    ]
+    assert sorted(keys[::-1], key=encode) == keys
+    with pytest.raises(BadKey):
+        encode(10**400)
+
+
+def test_workers_with_different_hash_seeds_make_one_group(write, monkeypatch):
+    monkeypatch.setenv("PYTHONHASHSEED", "random")
+    assert sorted(
+        run(COUNT, write("in.txt", "ab AB ab\n" * 50), reducers=5, workers=3, split_size=20)
+    ) == [("AB", 50), ("ab", 100)]
+
+
+def test_a_combiner_gives_one_answer_however_often_it_runs(write, squeeze):
+    write("in.txt", "a b a\n" * 3000)
+    job = COUNT | {"combiner": lambda key, values: task.count("combined") or [(key, sum(values))]}
+    once = mapside.mapreduce(job, "in.txt")
+    squeeze(held=40_000)
+    often = mapside.mapreduce(job, "in.txt")
+    assert (
+        run(COUNT, "in.txt")
+        == list(once.pairs())
+        == list(often.pairs())
+        == [("a", 6000), ("b", 3000)]
+    )
+    assert once.report.counters["combined"] == 2 < often.report.counters["combined"]
+    with pytest.raises(JobError, match="changed the key 'a' to 'A'"):
+        run(COUNT | {"combiner": lambda key, values: [(key.upper(), 1)]}, "in.txt")
+
+
+def test_an_object_that_is_changed_after_it_is_yielded():
+    def growing(key, _):
+        seen = []
+        for i in range(2):
+            seen.append(i)
+            yield key, (seen,)
+
+    assert run_job({"mapper": growing}, ["x"]) == [(0, ([0],)), (0, ([0, 1],))]
+    assert run_job(GATHER | {"mapper": growing}, ["x"]) == [(0, [([0],), ([0, 1],)])]
+
+
+def test_a_notebooks_own_classes():
+    @dataclasses.dataclass
+    class Point:
+        x: int
+
+    job = {
+        "mapper": lambda _, line: [(0, Point(len(line)))],
+        "reducer": lambda key, points: [(key, max(points, key=lambda point: point.x))],
+    }
+    assert run_job(job, ["a", "bbb", "cc"]) == [(0, Point(3))]
+
+
+def test_a_partitioner_and_a_part_for_each_reducer(write):
+    job = COUNT | {"partitioner": lambda word, partitions: len(word) % partitions}
+    mapside.mapreduce(job, write("in.txt", "bb a aa a\n"), reducers=3, output="out/")
+    assert [Path(f"out/part-0000{i}").read_text() for i in range(3)] == [
+        "",
+        "a\t2\n",
+        "aa\t1\nbb\t1\n",
+    ]
+    with pytest.raises(JobError, match="not a number from 0 to 1"):
+        run_job(COUNT | {"partitioner": lambda *_: 2}, ["a"])
+
+
+def test_hooks_counters_names_and_side_files(write):
+    lengths = []
+
+    def stop_words(path):
+        task.count("loads")
+        return set(Path(path).read_text().split())
+
+    def mapper(_, line):
+        lengths.append(len(line))
+        if line not in task.side_file("stop.txt", stop_words):
+            yield task.input_name(), line
+
+    job = GATHER | {
+        "mapper": mapper,
+        "mapper_setup": lambda: lengths.clear(),
+        "mapper_teardown": lambda: [("total", sum(lengths))],
+        "reducer_teardown": lambda: [("end", None)],
+    }
+    inputs = [write("a.txt", "the\ncat\n"), write("b.txt", "dog\n")]
+    result = mapside.mapreduce(job, inputs, files=[write("side/stop.txt", "the")], workers=1)
+    assert list(result.pairs()) == [
+        ("a.txt", ["cat"]),
+        ("b.txt", ["dog"]),
+        ("total", [6, 3]),
+        ("end", None),
+    ]
+    assert result.report.counters == {"loads": 1}
+
+
+def test_a_graph_of_jobs_and_joins(write):
+    counts = mapside.mapreduce(COUNT, write("in.txt", "a b a\n"))
+    write("names.csv", "id;name\na;Ada\nb;Bo\n")
+    inputs = [Input("names.csv", lambda _, row: [(row["id"], row["name"])]), counts]
+    assert run(GATHER, inputs) == [("a", ["Ada", 2]), ("b", ["Bo", 1])]
+    joined = mapside.join(counts, "names.csv", "key", right_on="id")
+    assert rows_of(joined) == [["a", 2, "Ada"], ["b", 1, "Bo"]]
+    assert run({"mapper": lambda _, row: [(row["name"], row["value"] + 1)]}, joined) == [
+        ("Ada", 3),
+        ("Bo", 2),
+    ]
+
+
+def test_outputs(write):
+    job = {"mapper": lambda offset, line: [(line, (offset, "é"))]}
+    write("in.txt", '"a\nb,c\n')
+    for name in "out.txt", "out.csv", "out.jsonl", "out.parquet":
+        mapside.mapreduce(job, "in.txt", output=name)
+    assert Path("out.txt").read_text() == '"a\t[0, "é"]\nb,c\t[3, "é"]\n'
+    assert Path("out.csv").read_text() == '"""a","[0, ""é""]"\n"b,c","[3, ""é""]"\n'
+    assert (
+        Path("out.jsonl").read_text().splitlines()[1] == '{"key":"b,c","value":{"_1":3,"_2":"é"}}'
+    )
+    assert pq.read_table("out.parquet").to_pylist()[0] == {
+        "key": '"a',
+        "value": {"_1": 0, "_2": "é"},
+    }
+    for pair in ("a\tb", 1), ("a", "b\nc"), (b"a", b"\r"):
+        with pytest.raises(JobError, match="line break"):
+            mapside.mapreduce({"mapper": lambda *_, pair=pair: [pair]}, "in.txt", output="bad.txt")
+    with pytest.raises(JobError, match="one type"):
+        mapside.mapreduce(
+            {"mapper": lambda offset, line: [(1, offset or line)]}, "in.txt", output="bad.parquet"
+        )
+
+
+@pytest.mark.parametrize("phase", ["mapper", "reducer"])
+def test_a_killed_worker_is_rerun_and_counts_once(phase, write):
+    def die_once(at):
+        if at == phase and not os.path.exists("died"):
+            Path("died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def mapper(_, line):
+        task.count("lines")
+        if line == "09000":
+            die_once("mapper")
+        yield line, "x" * 500
+
+    def reducer(key, values):
+        task.count("keys")
+        if key == "09000":
+            die_once("reducer")
+        yield key, "".join(values)
+
+    write("in.txt", "".join(f"{i:05}\n" for i in range(10_000)))
+    result = mapside.mapreduce(
+        inputs="in.txt",
+        mapper=mapper,
+        reducer=reducer,
+        reducers=1,
+        memory="128MB",
+        output="out.txt",
+    )
+    assert Path("out.txt").read_text() == "".join(f"{i:05}\t{'x' * 500}\n" for i in range(10_000))
+    assert (result.report.counters, result.report.counts["tasks_rerun"]) == (
+        {"lines": 10_000, "keys": 10_000},
+        1,
+    )
+
+
+def test_a_task_that_always_dies_fails_the_job(write):
+    with pytest.raises(JobError, match="died 4 times, last with exit status 3"):
+        run({"mapper": lambda *_: os._exit(3)}, write("in.txt", "a\n"))
+
+
+def test_an_exception_stops_the_job_at_once_and_names_the_record(write):
+    def mapper(_, line):
+        if line == "slow":
+            time.sleep(3600)
+        yield line, 1 / len(line)
+
+    inputs = [write("a.txt", "slow\n"), write("b.txt", "x\r\n" * 70 + "\r\nx\r\n")]
+    with pytest.raises(
+        JobError, match=r"(?s)on b.txt, line 71\n.*in mapper\n.*ZeroDivisionError"
+    ) as caught:
+        run({"mapper": mapper}, inputs, workers=2, split_size=100)
+    assert "mapside/worker" not in str(caught.value)
+    with pytest.raises(JobError, match=r"(?s)on in.csv, line 4\n.*ValueError"):
+        run(
+            {"mapper": lambda _, row: [(0, int(row["n"]))]}, write("in.csv", 'n,v\n1,"a\nb"\nx,c\n')
+        )
+    with pytest.raises(JobError, match=r"(?s)in the reducer, at the key 'x'\n.*KeyError"):
+        run(COUNT | {"reducer": lambda *_: {}[0]}, "b.txt")
+    with pytest.raises(JobError, match="not a tuple"):
+        run({"mapper": lambda *_: ("ab", "cd")}, "b.txt")
+    with pytest.raises(InputError, match="line 2: not UTF-8"):
+        run(COUNT, write("latin.txt", b"a\ncaf\xe9\n"))
+
+
+@pytest.mark.parametrize(
+    ("job", "message"),
+    [
+        ({"maper": len}, "no part called 'maper'"),
+        ({"sort_values": True}, "no function"),
+        ({"mapper": len, "combiner": len}, "never run"),
+        ({"mapper": len, "batch_reducer": len}, "can have only"),
+    ],
+)
+def test_a_job_that_makes_no_sense(job, message, write):
+    with pytest.raises(UsageError, match=message):
+        run(job, write("in.txt", "a\n"))
+
+
+def test_a_work_folder_skips_only_what_is_unchanged(write, cli, monkeypatch):
+    job = """import os, helper
+def first(_, line):
+    open("ran", "a").write("1")
+    yield line, helper.WEIGHT
+def second(key, value):
+    assert not os.path.exists("crash")
+    yield key, value + {}
+steps = [dict(mapper=first), dict(mapper=second)]
+"""
+
+    def attempt():
+        Path("ran").write_text("")
+        done = cli("run", "job.py", "in.txt", "--work-dir", "work")
+        return done.stdout, Path("ran").read_text()
+
+    for name, text in (
+        ("job.py", job.format(1)),
+        ("helper.py", "WEIGHT = 1"),
+        ("in.txt", "a\n"),
+        ("crash", ""),
+    ):
+        write(name, text)
+    assert attempt() == ("", "1")
+    os.remove("crash")
+    assert attempt() == attempt() == ("a\t2\n", "")
+    for name, text, output in (
+        ("in.txt", "b\n", "b\t2\n"),
+        ("helper.py", "WEIGHT = 10", "b\t11\n"),
+        ("job.py", job.format(2), "b\t12\n"),
+    ):
+        write(name, text)
+        assert attempt() == (output, "1")
+    for part in Path("work").glob("*/part-00000"):
+        part.write_bytes(part.read_bytes()[:-1])
+    assert attempt() == ("b\t12\n", "1")
+
+
+def test_a_work_folder_in_python(write):
+    def graph(extra):
+        counts = mapside.mapreduce(COUNT, "in.txt", work_dir="work")
+        joined = mapside.join(counts, pa.table({"key": ["a"], "extra": [extra]}), "key")
+        last = mapside.mapreduce(
+            {"mapper": lambda _, row: [(row["value"], row["extra"])]}, joined, work_dir="work"
+        )
+        return list(last.pairs()), len(counts.report.notes), len(last.report.notes)
+
+    write("in.txt", "a a\n")
+    assert [graph(1), graph(1), graph(2)] == [([(2, 1)], 0, 0), ([(2, 1)], 1, 1), ([(2, 2)], 1, 0)]
+
+
+def test_the_helper_shows_a_job_that_needs_one_task():
+    seen = set()
+    job = {
+        "mapper": lambda _, line: [] if line in seen or seen.add(line) else [(line, 1)],
+        "mapper_setup": lambda: seen.clear(),
+    }
+    assert run_job(job, ["a", "a", "a", "a"]) == [("a", 1), ("a", 1)]
+    assert run_job(GATHER | {"reducer_setup": lambda: [("reducer", 1)]}, []) == [("reducer", 1)] * 2
+
+
+@pytest.mark.parametrize("stress", [{}, {"blocks": True, "held": 0, "sort_room": 900}])
+def test_the_batch_form(stress, squeeze, write):
+    squeeze(**stress)
+
+    def summed(batch):
+        return (
+            pa.table(batch)
+            .group_by("k", use_threads=False)
+            .aggregate([("v", "sum")])
+            .rename_columns(["k", "v"])
+        )
+
+    table = pa.table({"k": [i * i % 50 - 9 for i in range(500)], "v": range(500)})
+    result = mapside.mapreduce(
+        {"batch_combiner": summed, "batch_reducer": summed},
+        table,
+        split_size=900,
+        output="out.parquet",
+    )
+    assert result.to_arrow() == summed(table).sort_by("k")
+    lines = mapside.mapreduce(
+        {"batch_mapper": lambda batch: batch}, write("in.txt", "é\r\n\nb\tc\rd"), split_size=4
+    )
+    assert list(lines.pairs()) == [(0, "é"), (4, ""), (5, "b\tc"), (9, "d")]
+    with pytest.raises(JobError, match=r"(?s)batch from in.txt, line 1.*KeyError"):
+        run({"batch_mapper": lambda batch: batch["nope"]}, "in.txt")
+
+
+@pytest.mark.parametrize("example", ["word_count.py", "word_count_batches.py"])
+def test_word_count(example, shared, cli):
+    lines = cli("run", EXAMPLES / example, shared / "text" / "alice_pg11.txt").stdout.splitlines()
+    counts = {word: int(count) for word, count in map(str.split, lines)}
+    assert (sum(counts.values()), len(lines), counts["the"], counts["alice"]) == (
+        30_423,
+        3008,
+        1818,
+        403,
+    )
+    assert list(counts) == sorted(counts)
+
+
+def test_the_other_examples(cli, write):
+    write("docs/a.txt", "\ufeffRed fish,\nblue fish")
+    write("docs/b.csv", "red sky")
+    index = cli("run", EXAMPLES / "inverted_index.py", "docs", "--whole-file").stdout
+    assert index == 'blue\t["a.txt"]\nfish\t["a.txt"]\nred\t["a.txt", "b.csv"]\nsky\t["b.csv"]\n'
+    assert (
+        cli("run", EXAMPLES / "top_words.py", EXAMPLES / "verse.txt").stdout
+        == "the\t6\nshuffle\t3\nreduce\t2\n"
+    )
+
+
+def test_what_a_job_prints_stays_out_of_its_rows(cli, write):
+    write(
+        "job.py",
+        "print('loading')\ndef mapper(key, line):\n    print('debug')\n    yield line, int(line)\n",
+    )
+    assert cli("run", "job.py", "-", input="1\n").stdout == "1\t1\n"
+    failed = cli("run", "job.py", "-", input="1\nx\n")
+    assert (failed.returncode, failed.stdout) == (1, "")
+    assert (
+        'on standard input, line 2\nTraceback (most recent call last):\n  File "' in failed.stderr
+    )
+    assert cli("run", "job.py", "-", "-o", "job.py", "--overwrite", input="").returncode == 2

@@ -1,0 +1,217 @@
+import os
+import random
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from hadoop import hadoop_command
+
+import mapside
+from mapside import JobError, UsageError
+
+LIB = "org.apache.hadoop.mapred.lib."
+BY_FIELDS = ["-partitioner", LIB + "KeyFieldBasedPartitioner"]
+COMPARED = ["-D", f"mapreduce.job.output.key.comparator.class={LIB}KeyFieldBasedComparator"]
+SUM = r"""awk -F'\t' '
+    NR > 1 && $1 "" != k { print k "\t" n; n = 0 }
+    { k = $1 ""; n += $2 }
+    END { if (NR) print k "\t" n }'"""
+
+
+def defined(**settings):
+    return [
+        part
+        for name, value in settings.items()
+        for part in ("-D", f"{name.replace('_', '.')}={value}")
+    ]
+
+
+DOTTED = defined(
+    stream_map_output_field_separator=".",
+    stream_num_map_output_key_fields=4,
+    map_output_key_field_separator=".",
+)
+# Hadoop leaves the order of equal keys open, so no job here depends on it.
+JOBS = {
+    "word count": [
+        "-files",
+        "words.sh,sum.sh#add",
+        "-mapper",
+        "words.sh",
+        "-combiner",
+        "add",
+        "-reducer",
+        "./add",
+        "-numReduceTasks",
+        "7",
+    ],
+    "identity": ["-mapper", "cat", "-numReduceTasks", "3"],
+    "map only": [
+        "-D",
+        "my.tag=x",
+        "-mapper",
+        "sh -c 'echo $my_tag $OTHER; head -c 99999999'",
+        "-reducer",
+        "NONE",
+        "-cmdenv",
+        "OTHER=y z",
+    ],
+    "lines of each reducer": [
+        *defined(mapred_reduce_tasks=4),
+        "-mapper",
+        "tr . '\\t'",
+        "-reducer",
+        "sh -c 'wc; echo $mapreduce_task_partition'",
+    ],
+    "numeric fields": [
+        *DOTTED,
+        *COMPARED,
+        *defined(
+            mapreduce_partition_keycomparator_options="-k2,2nr -k3,3n -k1",
+            mapreduce_partition_keypartitioner_options="-k1,2",
+        ),
+        "-mapper",
+        "cat",
+        "-reducer",
+        "cat",
+        *BY_FIELDS,
+        "-numReduceTasks",
+        "5",
+    ],
+    "characters": [
+        *DOTTED,
+        *COMPARED,
+        *defined(
+            mapred_text_key_comparator_options="-r -k3.2,3.3 -k1",
+            mapred_text_key_partitioner_options="-k2.2,2.2 -k4",
+            mapreduce_output_textoutputformat_separator=";",
+        ),
+        "-mapper",
+        "cat",
+        *BY_FIELDS,
+        "-numReduceTasks",
+        "5",
+    ],
+    "fields with no options": [
+        *defined(stream_reduce_input_field_separator="=", stream_reduce_output_field_separator="."),
+        "-mapper",
+        "cat",
+        "-reducer",
+        "cat",
+        *BY_FIELDS,
+        "-numReduceTasks",
+        "3",
+    ],
+}
+
+
+def parts(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).glob("part-*")}
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_the_same_part_files_as_hadoop(job, write, cli, tmp_path):
+    if "HADOOP_JARS" not in os.environ or not shutil.which("java"):
+        pytest.skip("needs Java, and HADOOP_JARS from .ci/hadoop")
+    rng = random.Random(job)
+    lines = [
+        f"{rng.choice(['a', 'B', 'é', 'hello world', '東'])}.{rng.randint(-12, 120)}"
+        f".{rng.choice(['007', '10', '9', 'x11', '-31'])}.{i}"
+        + rng.choice(["", ".tail", "\tvalue", "\t", "\ta\tb"])
+        + rng.choice(["\n", "\r\n"])
+        for i in range(2000)
+    ]
+    write("in.txt", "\ufeff" + "".join(lines) + "last.1.100.x")
+    write("words.sh", "#!/bin/sh\ntr -s ' .\\t' '\\n' | sed 's/$/\\t1/'\n")
+    write("sum.sh", f"#!/bin/sh\n{SUM}\n")
+    theirs = subprocess.run(
+        hadoop_command(tmp_path, *JOBS[job], "-input", "in.txt", "-output", "theirs"),
+        capture_output=True,
+        text=True,
+    )
+    assert theirs.returncode == 0, theirs.stderr
+    ours = cli("stream", *JOBS[job], "-input", "in.txt", "-output", "ours")
+    assert ours.returncode == 0, ours.stderr
+    assert parts("ours") == parts("theirs")
+    assert sum(map(len, parts("ours").values())) > 100
+    assert Path("ours/_SUCCESS").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "places"),
+    [({}, [2, 5, 0]), ({"partitioner": "KeyFieldBasedPartitioner"}, [6, 0, 5])],
+)
+def test_hadoops_partition_hash(options, places, write):
+    settings = {"mapreduce.partition.keypartitioner.options": "-k1,1"}
+    mapside.stream(
+        write("in.txt", "a\nhello\né\n"),
+        "out",
+        "cat",
+        num_reduce_tasks=7,
+        settings=settings,
+        **options,
+    )
+    expected = {
+        f"part-0000{place}": f"{key}\t\n".encode()
+        for key, place in zip(["a", "hello", "é"], places, strict=True)
+    }
+    assert parts("out") == {f"part-0000{i}": b"" for i in range(7)} | expected
+
+
+@pytest.mark.parametrize("combiner", [None, "cat"])
+def test_any_bytes_sort_stably_when_spilling(combiner, write, squeeze):
+    squeeze(blocks=True, held=0, sort_room=900)
+    rng = random.Random(0)
+    pairs = [(bytes(rng.choices(b"\0a\xff", k=rng.randrange(4))), b"%d" % i) for i in range(300)]
+    write("in", b"".join(b"%b\t%b\n" % pair for pair in pairs))
+    mapside.stream("in", "out", "cat", reducer="cat", combiner=combiner, split_size=500)
+    assert parts("out") == {
+        "part-00000": b"".join(
+            b"%b\t%b\n" % pair for pair in sorted(pairs, key=lambda pair: pair[0])
+        )
+    }
+
+
+def test_a_killed_command_is_rerun_and_counts_once(write, tmp_path):
+    write(
+        "map",
+        f"cat; echo reporter:counter:my,runs,1 >&2; basename $mapreduce_map_input_file\n"
+        f"mkdir {tmp_path}/died && kill -9 $$; true",
+    )
+    result = mapside.stream(write("in.txt", "a\n"), "out", "map", files="map")
+    assert parts("out") == {"part-00000": b"a\t\nin.txt\t\n"}
+    assert (result.report.counters, result.report.counts["tasks_rerun"]) == ({"my.runs": 1}, 1)
+
+
+def test_a_command_that_fails_leaves_no_output(write):
+    with pytest.raises(JobError, match="the reducer ended with exit status 3\noops"):
+        mapside.stream(
+            write("in.txt", "a\n"), "out", "cat", reducer="sh -c 'cat; echo oops >&2; exit 3'"
+        )
+    assert os.listdir() == ["in.txt"]
+
+
+def test_a_command_may_stop_reading(write):
+    mapside.stream(write("in.txt", "a\n" * 2_000_000), "out", "head -1", reducer="NONE")
+    assert parts("out") == {"part-00000": b"a\t\n"}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"settings": ["stream.map.input.ignoreKey=false"]},
+        {"settings": ["mapreduce.output.fileoutputformat.compress=true"]},
+        {"settings": ["stream.map.output.field.separator=::"]},
+        {"settings": ["mapreduce.job.output.key.comparator.class=my.Comparator"]},
+        {"partitioner": "my.Partitioner"},
+        {"inputformat": "SequenceFileInputFormat"},
+        {"reducer": "aggregate"},
+    ],
+)
+def test_what_would_change_the_result_is_refused(options, write):
+    with pytest.raises(UsageError):
+        mapside.stream(write("in.txt", "a\n"), "out", "cat", **options)
+    mapside.stream(
+        "in.txt", "out", "cat", settings=["mapreduce.job.name=x", "mapreduce.map.memory.mb=9"]
+    )
