@@ -124,7 +124,7 @@ def test_keys_sort_by_value_in_any_locale():
         (1,),
         (1, ""),
     ]
-    assert sorted(keys[::-1], key=encode) == keys
+    assert sorted(random.Random(0).sample(keys, len(keys)), key=encode) == keys
     with pytest.raises(BadKey):
         encode(10**400)
 
@@ -151,6 +151,13 @@ def test_a_combiner_gives_one_answer_however_often_it_runs(write, squeeze):
     assert once.report.counters["combined"] == 2 < often.report.counters["combined"]
     with pytest.raises(JobError, match="changed the key 'a' to 'A'"):
         run(COUNT | {"combiner": lambda key, values: [(key.upper(), 1)]}, "in.txt")
+
+
+def test_values_keep_their_order_when_a_run_of_one_value_ends():
+    values = [1] * 50 + [True, 1.0, 1]
+    assert repr(run_job(GATHER, [("k", value) for value in values * 2])) == repr(
+        [("k", values * 2)]
+    )
 
 
 def test_an_object_that_is_changed_after_it_is_yielded():

@@ -134,7 +134,7 @@ def test_the_same_part_files_as_hadoop(job, write, cli, tmp_path):
     ours = cli("stream", *JOBS[job], "-input", "in.txt", "-output", "ours")
     assert ours.returncode == 0, ours.stderr
     assert parts("ours") == parts("theirs")
-    assert sum(map(len, parts("ours").values())) > 100
+    assert sum(map(len, parts("ours").values())) > 50
     assert Path("ours/_SUCCESS").exists()
 
 

@@ -86,7 +86,7 @@ class Shuffle:
         self._pending += blob.memory
         # Runs grow with the input, so that their index and the number of reads stay small.
         wanted = max(_RUN, min((self.held + self.spilled) // _RUNS_BEFORE_GROWING, 32 * _RUN))
-        if self._pending >= min(wanted, self.memory // 4):
+        if self._pending >= min(wanted, self.memory // 2):
             self.flush()
 
     def flush(self) -> None:

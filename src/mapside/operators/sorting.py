@@ -6,6 +6,7 @@ Each key that bounds a range gets one to itself, which needs no sorting, so a hu
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ from mapside.operators.shuffle import Blob, Route, Shuffle
 PIECE = 4 * MIB  # the size that ranges aim at; a piece is sorted in a core's share of the cache
 
 _WORK_PER_RECORD = 72  # bytes
+_UNKNOWN_SIZE = 512 * MIB
 _MOST_SPLITTERS = 2047
 
 
@@ -44,6 +46,27 @@ class Ranges:
         ranges = np.empty(keys.rows, np.int64)
         find_ranges(keys, self.splitters, np.empty(self.splitters.rows + 1, np.int64), ranges)
         return route.send_to(ranges, keys, values)
+
+
+class FirstRanges:
+    """Ranges from the first keys that come, for keys that no sample can foresee.
+
+    If they prove uneven, `Sorter` divides the large ones again.
+    """
+
+    def __init__(self, expected_bytes: float | None, room: int) -> None:
+        size = _UNKNOWN_SIZE if expected_bytes is None else expected_bytes
+        self._count = int(min(size / min(PIECE, room / 5), _MOST_SPLITTERS)) + 2
+        self.partitions = 2 * self._count - 1
+        self._ranges: Ranges | None = None
+        self._lock = threading.Lock()
+
+    def send(self, route: Route, keys: Cells, values: Cells) -> Blob:
+        with self._lock:
+            if not self._ranges:
+                sample = keys.take(np.arange(0, keys.rows, keys.rows // (32 * self._count) + 1))
+                self._ranges = Ranges.of(sample.values(0), self._count)
+        return self._ranges.send(route, keys, values)
 
 
 @dataclass(frozen=True)

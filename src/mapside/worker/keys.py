@@ -4,6 +4,7 @@ None sorts before numbers, and those before text, bytes and tuples. Numbers go b
 `1.0` and `True` are one key, as they are in a dictionary.
 """
 
+import contextlib
 import numbers
 import struct
 from typing import Any
@@ -32,6 +33,15 @@ def encode(key: Any) -> bytes:
     raise BadKey(
         f"a key is text, bytes, a number, None or a tuple of them, not {type(key).__name__}"
     )
+
+
+def encode_all(keys: list[Any]) -> list[bytes]:
+    """The same for each key, and quickly for plain text."""
+    with contextlib.suppress(TypeError, UnicodeError):
+        joined = f"\0\1{_TEXT.decode()}".join(keys)
+        if joined.count("\0") == joined.count("\1") == len(keys) - 1:
+            return (_TEXT + joined.encode() + b"\0").split(b"\1")
+    return list(map(encode, keys))
 
 
 def closed(data: bytes) -> bytes:

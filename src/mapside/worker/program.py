@@ -65,6 +65,13 @@ def dumps(value: Any) -> bytes:
         return bytes(cloudpickle.dumps(value))
 
 
+def dumps_each(values: list[Any]) -> list[bytes]:
+    try:
+        return list(map(pickle.dumps, values))
+    except (pickle.PicklingError, AttributeError):
+        return list(map(dumps, values))
+
+
 def users_traceback(error: BaseException) -> str:
     """Without mapside's own frames."""
     shown = traceback.TracebackException.from_exception(error)

@@ -5,7 +5,6 @@ import itertools
 import operator
 import pickle
 import zlib
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -13,12 +12,19 @@ from mapside import task
 from mapside.worker import frames
 from mapside.worker.channel import Channel
 from mapside.worker.frames import BadPair, Pair, Strings
-from mapside.worker.keys import BadKey, encode
-from mapside.worker.program import Functions, dumps, load_file, mapper_for, users_traceback
+from mapside.worker.grouping import Grouper, Groups
+from mapside.worker.keys import BadKey, encode, encode_all
+from mapside.worker.program import (
+    Functions,
+    dumps,
+    dumps_each,
+    load_file,
+    mapper_for,
+    users_traceback,
+)
 
 _FRAME = 1 << 20
-_NONE_LEFT: Any = object()
-_PER_KEY = 200  # bytes in the dictionary, and of its list
+_FIRST_KEYS = 8192  # enough for the first frame to show how the keys are spread
 
 
 class Program(NamedTuple):
@@ -121,7 +127,10 @@ class _Map(_Task):
 
     def work(self) -> None:
         pairs = self.hooked("mapper", itertools.chain.from_iterable(self._calls()))
-        self._group(pairs) if self.step.reduces else self.write(pairs)
+        if not self.step.reduces:
+            return self.write(pairs)
+        for groups in Grouper(self._combined, self.step.buffer).group(pairs):
+            self._send(iter(groups))
 
     def where(self) -> Any:
         return self._place()
@@ -137,71 +146,40 @@ class _Map(_Task):
             yield map(mapper, keys, unread)
         self._place = lambda: None
 
-    def _group(self, pairs: Iterator[Pair]) -> None:
-        """Equal keys meet here first, so each is encoded and sent once for many values."""
-        groups: defaultdict[Any, list[Any]] = defaultdict(list)
-        immutable, count, values_size, key_size = frames.IMMUTABLE, 1, 0, 0
-        while True:
-            value = key = _NONE_LEFT
-            for key, value in itertools.islice(pairs, count):
-                try:
-                    groups[key].append(
-                        value if type(value) in immutable else frames.snapshot(value)
-                    )
-                except TypeError:
-                    encode(key)  # which tells of a key that is a list or a dictionary
-                    raise
-            if key is _NONE_LEFT:
-                return self._send(self._combined(groups))
-            size = 8 if type(value) is int and 0 <= value <= 256 else 8 + frames.weight(value)
-            values_size, key_size = (
-                values_size + count * size,
-                (7 * key_size + frames.weight(key)) // 8,
+    def _combined(self, groups: Groups) -> Iterator[tuple[Any, list[Any]]]:
+        if not (combiner := self.functions.get("combiner")):
+            yield from ((key, list(values)) for key, values in groups)
+            return
+        place, immutable = self._place, frames.IMMUTABLE
+        self._place = lambda: f"in the combiner, at the key {key!r:.80}"
+        for key, values in groups:
+            combined = []
+            for same, value in _checked(combiner(key, iter(values))):
+                if same != key:
+                    raise BadPair(f"the combiner changed the key {key!r:.60} to {same!r:.60}")
+                combined.append(value if type(value) in immutable else frames.snapshot(value))
+            if combined:
+                yield key, combined
+        self._place = place
+
+    def _send(self, groups: Iterator[tuple[Any, list[Any]]]) -> None:
+        if self.step.sort_values:
+            groups = ((key, [value]) for key, values in groups for value in values)
+        count = _FIRST_KEYS
+        while some := list(itertools.islice(groups, count)):
+            keys = encode_all([key for key, _ in some])
+            partitions = (
+                list(map(self._partition, (key for key, _ in some), keys))
+                if self.step.partitions
+                else []
             )
-            count = frames.next_count(count, size + key_size)
-            if values_size + len(groups) * (key_size + _PER_KEY) > self.step.buffer:
-                self._combined(groups)
-                values_size = size * sum(map(len, groups.values()))
-                if values_size + len(groups) * (key_size + _PER_KEY) > self.step.buffer * 0.8:
-                    self._send(groups)
-                    groups.clear()
-                    values_size = 0
-
-    def _combined(self, groups: dict[Any, list[Any]]) -> dict[Any, list[Any]]:
-        if combiner := self.functions.get("combiner"):
-            place = self._place
-            self._place = lambda: f"in the combiner, at the key {key!r:.80}"
-            for key, values in groups.items():
-                if len(values) > 1:
-                    combined = groups[key] = []
-                    for same, value in _checked(combiner(key, iter(values))):
-                        if same != key:
-                            raise BadPair(
-                                f"the combiner changed the key {key!r:.60} to {same!r:.60}"
-                            )
-                        combined.append(
-                            value if type(value) in frames.IMMUTABLE else frames.snapshot(value)
-                        )
-            self._place = place
-        return groups
-
-    def _send(self, groups: dict[Any, list[Any]]) -> None:
-        keys: list[bytes] = []
-        values: list[bytes] = []
-        partitions: list[int] = []
-        size = 0
-        for key, own in groups.items():
-            encoded = encode(key)
-            partition = self._partition(key, encoded) if self.step.partitions else 0
-            for some in ([value] for value in own) if self.step.sort_values else [own] * bool(own):
-                keys.append(encoded + encode(some[0]) if self.step.sort_values else encoded)
-                values.append(data := dumps((key, some)))
-                partitions.append(partition)
-                if (size := size + len(data) + 100) > _FRAME:
-                    self.channel.send(Shuffled(Strings.of(keys), Strings.of(values), partitions))
-                    keys, values, partitions, size = [], [], [], 0
-        if keys:
-            self.channel.send(Shuffled(Strings.of(keys), Strings.of(values), partitions))
+            if self.step.sort_values:
+                keys = [
+                    key + encode(values[0]) for key, (_, values) in zip(keys, some, strict=True)
+                ]
+            frame = Shuffled(Strings.of(keys), Strings.of(dumps_each(some)), partitions)
+            self.channel.send(frame)
+            count = max(len(some) * _FRAME // (len(frame.values.data) + 100 * len(some)), 1)
 
     def _partition(self, key: Any, encoded: bytes) -> int:
         count = self.step.partitions

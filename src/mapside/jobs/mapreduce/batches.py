@@ -23,10 +23,12 @@ from mapside.jobs.mapreduce import pairs
 from mapside.jobs.mapreduce.inputs import MapInput, Portion
 from mapside.operators.keys import Key, meeting_type
 from mapside.operators.shuffle import Route
-from mapside.operators.sorting import Piece
+from mapside.operators.sorting import FirstRanges, Piece
 from mapside.storage.inputs import total_size
 from mapside.worker import frames
 from mapside.worker.program import Functions, dumps, mapper_for, users_traceback
+
+_LARGEST_BATCH = 16 << 20  # in a large one, a combiner leaves less to shuffle
 
 
 class _Split(NamedTuple):
@@ -44,19 +46,24 @@ class BatchRun:
 
     def run(self, inputs: Sequence[MapInput]) -> None:
         job = self.job
-        size = job.budget.split_size if job.budget.split_is_given else job.budget.largest_split
+        size = (
+            job.budget.split_size
+            if job.budget.split_is_given
+            else min(job.budget.flight // (12 * job.budget.workers), _LARGEST_BATCH)
+        )
         splits = (
-            _Split(number, portion, 12 * portion.size)
+            _Split(number, portion, 6 * portion.size)
             for number, own in enumerate(inputs)
             for portion in own.portions(size)
         )
-        shuffle = job.shuffle("rows", 1, job.budget.held // 4)
+        self._ranges = FirstRanges(total_size(inputs), job.sorter(1).room)
+        shuffle = job.shuffle("rows", self._ranges.partitions, job.budget.held // 4)
         job.report.add("records_read", 0)
         job.run("mapping", partial(self._map, shuffle.route), splits, total_size(inputs))
-        if shuffle.sizes[0]:
-            job.report.add("bytes_shuffled", int(shuffle.sizes[0]))
-            pieces = job.sorter(len(self._schemas["mapped"])).pieces(shuffle, 0)
-            job.run("reducing", self._reduce, pieces, int(shuffle.sizes[0]))
+        if shuffled := int(shuffle.sizes.sum()):
+            job.report.add("bytes_shuffled", shuffled)
+            pieces = job.sorter(len(self._schemas["mapped"])).ranged_pieces(shuffle)
+            job.run("reducing", self._reduce, pieces, shuffled)
         shuffle.close()
 
     def _map(self, route: Route, split: _Split) -> Iterator[Any]:
@@ -92,9 +99,7 @@ class BatchRun:
         keys = Key((0,), (name,), (meeting_type(name, kind, kind),)).encode_for_order(
             batch, [False]
         )
-        return route.send_to(
-            np.zeros(batch.rows, np.int64), keys, batch.binary(range(rows.num_columns))
-        )
+        return self._ranges.send(route, keys, batch.binary(range(rows.num_columns)))
 
     def _reduce(self, piece: Piece) -> Iterator[Any]:
         self._begin("")

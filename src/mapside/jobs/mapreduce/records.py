@@ -6,7 +6,7 @@ import itertools
 import math
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -21,7 +21,7 @@ from mapside.formats.sink import NEXT_PART
 from mapside.jobs.job import Job, Tally
 from mapside.jobs.mapreduce.inputs import MapInput, Portion, Records
 from mapside.operators.shuffle import Route, Shuffle
-from mapside.operators.sorting import Piece
+from mapside.operators.sorting import FirstRanges, Piece
 from mapside.storage.inputs import total_size
 from mapside.worker.frames import Strings
 from mapside.worker.tasks import Outcome, Shuffled, Step, map_task, reduce_task
@@ -51,7 +51,10 @@ class RecordRun:
 
     def run(self, inputs: Sequence[MapInput]) -> None:
         job, total = self.job, total_size(inputs)
-        shuffle = job.shuffle("pairs", self.step.partitions or 1, job.budget.held // 4)
+        self._ranges = FirstRanges(total, job.sorter(1).room)
+        shuffle = job.shuffle(
+            "pairs", self.step.partitions or self._ranges.partitions, job.budget.held // 4
+        )
         job.report.add("records_read", 0)
         job.run(
             "mapping",
@@ -103,9 +106,12 @@ class RecordRun:
                 partial(map_task, self.step, split.input), frames()
             ):
                 if isinstance(message, Shuffled):
-                    yield route.send_to(
-                        words(message.partitions), _cells(message.keys), _cells(message.values)
+                    send = (
+                        partial(route.send_to, words(message.partitions))
+                        if self.step.partitions
+                        else partial(self._ranges.send, route)
                     )
+                    yield send(_cells(message.keys), _cells(message.values))
                 elif isinstance(message, Outcome):
                     if isinstance(where := message.where, tuple):
                         where = "on " + split.portions[where[0]].open().place(max(where[1], 0))
@@ -125,10 +131,10 @@ class RecordRun:
                 )
             return
         # With no fixed number of reducers, tasks take runs of ranges, so the output is in order.
-        size = int(shuffle.sizes[0])
-        wanted = min(max(size // (4 * self.job.budget.workers), _SMALLEST_TASK), 16 * MIB)
+        wanted = int(shuffle.sizes.sum()) // (4 * self.job.budget.workers)
+        wanted = min(max(wanted, _SMALLEST_TASK), sorter.room // 2)
         group: list[Piece] = []
-        held, pieces = 0, replace(sorter, room=min(sorter.room, 4 * wanted)).pieces(shuffle, 0)
+        held, pieces = 0, sorter.ranged_pieces(shuffle)
         for piece in itertools.chain(pieces, [None]):
             if piece is None or held >= wanted:
                 yield _ReduceSplit(

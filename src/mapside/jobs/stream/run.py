@@ -156,7 +156,8 @@ class StreamRun:
             yield Tally(counters=counters)
 
         yield NEXT_PART
-        if "reducer" in self.commands:
+        # Hadoop drops what a reducer with no input prints.
+        if "reducer" in self.commands and shuffle.sizes[partition.number]:
             yield from self.children.once(attempt, f"reducer {partition.number}")
         else:
             yield from self._sorted(shuffle, partition.number, self._to_output)
