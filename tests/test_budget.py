@@ -1,6 +1,8 @@
 """The budget holds, in the memory that no file backs."""
 
+import contextlib
 import json
+import os
 import subprocess
 import sys
 import time
@@ -20,18 +22,25 @@ BUDGET = 128_000_000
 
 
 def watched(*arguments):
-    """Runs a join, and gives its peak memory and its counts."""
-    options = ["--on", "k", "--memory", str(BUDGET), "--report", "report.json", "--quiet"]
+    """Runs a job, and gives the peak memory of all its processes, and its counts."""
+    options = ["--memory", str(BUDGET), "--report", "report.json", "--quiet"]
     job = psutil.Popen(
-        [sys.executable, "-m", "mapside", "join", *arguments, *options], stdout=subprocess.DEVNULL
+        [sys.executable, "-m", "mapside", *arguments, *options], stdout=subprocess.DEVNULL
     )
     peak = 0
     while job.poll() is None:
-        used = job.memory_info()
-        peak = max(peak, used.rss - used.shared)
+        with contextlib.suppress(psutil.NoSuchProcess):
+            # Until a child starts its own program, it shows the memory of its parent.
+            others = [child for child in job.children() if child.cmdline() != job.cmdline()]
+            used = [process.memory_info() for process in (job, *others)]
+            peak = max(peak, sum(own.rss - own.shared for own in used))
         time.sleep(0.002)
     assert job.returncode == 0
     return peak, json.loads(Path("report.json").read_text())["counts"]
+
+
+def watched_join(*arguments):
+    return watched("join", *arguments, "--on", "k")
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +64,7 @@ linux_only = pytest.mark.skipif(
 @linux_only
 @pytest.mark.parametrize("strategy", ["auto", *STRATEGIES])
 def test_a_right_table_of_one_key_far_over_the_budget(strategy, large, write):
-    peak, counts = watched(
+    peak, counts = watched_join(
         write("left.csv", "k\n7\n8\n7\n"), large / "one key", "--strategy", strategy
     )
     assert counts["rows_written"] == 5_000_001
@@ -66,7 +75,7 @@ def test_a_right_table_of_one_key_far_over_the_budget(strategy, large, write):
 @pytest.mark.parametrize("left", ["one key", "unique"])
 @pytest.mark.parametrize("strategy", ["semi", "disk", "shuffle"])
 def test_both_sides_over_the_budget(strategy, left, large):
-    peak, counts = watched(
+    peak, counts = watched_join(
         large / left,
         large / "unique",
         "--how",
@@ -86,9 +95,35 @@ def test_both_sides_over_the_budget(strategy, left, large):
 def test_a_small_parquet_file_that_decodes_to_far_more():
     values = pa.DictionaryArray.from_arrays(pa.array([0] * 20_000), ["x" * 20_000])
     pq.write_table(pa.table({"k": range(20_000), "v": values}), "in.parquet", store_schema=False)
-    peak, counts = watched("in.parquet", "in.parquet", "-o", "out.parquet")
+    peak, counts = watched_join("in.parquet", "in.parquet", "-o", "out.parquet")
     assert counts["rows_written"] == 20_000
     assert peak < BUDGET
+
+
+@linux_only
+@pytest.mark.parametrize("name", ["one key", "unique"])
+def test_a_reducer_streams_more_values_than_memory(name, large, write):
+    job = """
+def mapper(_, line):
+    yield line.split(",")
+def reducer(key, values):
+    yield key, sum(1 for _ in values)
+"""
+    peak, counts = watched("run", write("job.py", job), large / name)
+    assert counts["rows_written"] == (2 if name == "one key" else 2_500_001)
+    assert peak < BUDGET
+
+
+@linux_only
+@pytest.mark.parametrize("name", ["one key", "unique"])
+def test_sorts_and_streaming_jobs(name, large):
+    peak, counts = watched("sort", large / name, "--by", "-k")
+    assert (peak < BUDGET, counts["rows_written"]) == (True, 2_500_000)
+    os.remove("report.json")
+    peak, counts = watched(
+        "stream", "-input", large / name, "-output", "-", "-mapper", "tr , '\t'", "-reducer", "cat"
+    )
+    assert (peak < BUDGET, counts["rows_written"]) == (True, 2_500_001)
 
 
 @pytest.mark.parametrize(

@@ -202,7 +202,10 @@ def test_a_file_is_the_same_whichever_way_its_windows_are_written(supported, mon
         writer = direct.AdaptiveWriter(
             os.open(str(case), os.O_WRONLY | os.O_CREAT), "", durable=False
         )
-        for piece in pieces:
+        for count, piece in enumerate(pieces, 1):
             writer.write(piece)
+            if rng.random() < 0.3:
+                writer.flush()
+                assert Path(str(case)).read_bytes() == b"".join(pieces[:count])
         writer.finish()
         assert Path(str(case)).read_bytes() == b"".join(pieces)

@@ -113,9 +113,10 @@ class Shuffle:
             if self.held <= max(memory, 0):
                 return
             if not isinstance(run.place, int):
-                self._file = self._file or ScratchFile(self._temp_dir)
+                self._file = self._file or ScratchFile(self._temp_dir, bulk=True)
                 size, offset = int(run.bounds[-1]), self._file.size
                 self._file.write(run.place.data.data[: size + PAD])
+                self._file.flush()
                 run.place = offset
                 self.held -= size
                 self.spilled += size

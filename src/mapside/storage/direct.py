@@ -1,4 +1,4 @@
-"""Writes a large output past the page cache, for as long as the disk proves to be the faster.
+"""Writes a large file past the page cache, for as long as the disk proves to be the faster.
 
 One thread fills the page cache at 10 GB/s on a good day. It falls below 1 GB/s when a virtual
 machine must first get the pages from its host, and is then what the whole job waits for.
@@ -23,21 +23,27 @@ _PATIENCE = 20  # the slower way is tried again after this many times what it to
 
 
 class AdaptiveWriter(Writer):
-    def __init__(self, descriptor: int, name: str, *, durable: bool) -> None:
+    def __init__(
+        self, descriptor: int, name: str, *, durable: bool = False, may_bypass: bool = True
+    ) -> None:
         super().__init__(descriptor, name, is_file=True, durable=durable)
         self._direct = False
         self._window: Pages | None = None
         self._filled = 0
         self._busy, self._began = 0.0, time.perf_counter()
-        self._possible = bool(_O_DIRECT)
+        self._possible = may_bypass and bool(_O_DIRECT)
         # For a window through the cache, and for one past it. A stale time counts as none.
         self._seconds, self._stale_at = [0.0, 0.0], [0.0, 0.0]
 
-    def finish(self) -> None:
-        if self._direct and self._window:
-            self._direct = False
+    def flush(self) -> None:
+        """Writes a window that is partly gathered. It is written again once it is whole."""
+        if self._direct and self._window and self._filled:
             with writing(self.name):
                 super()._put(self._window.data.data[: self._filled])
+                os.lseek(self.descriptor, -self._filled, os.SEEK_CUR)
+
+    def finish(self) -> None:
+        self.flush()
         self._window = None
         super().finish()
 

@@ -9,18 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mapside.core.cells import PAD, Bytes
-from mapside.storage.files import Writer, writing
+from mapside.storage.direct import AdaptiveWriter
+from mapside.storage.files import writing
 
 Allocate = Callable[[int, Any], NDArray[Any]]
 
 
-class ScratchFile(Writer):
-    def __init__(self, folder: str | None) -> None:
+class ScratchFile(AdaptiveWriter):
+    def __init__(self, folder: str | None, *, bulk: bool = False) -> None:
+        """A file for `bulk` writes may bypass the page cache, and needs `flush` before a read."""
         import tempfile
 
         name = f"temporary data to {folder or tempfile.gettempdir()} (see --temp-dir)"
         with writing(name), tempfile.TemporaryFile(dir=folder) as file:
-            super().__init__(os.dup(file.fileno()), name, is_file=True)
+            super().__init__(os.dup(file.fileno()), name, may_bypass=bulk)
 
     def __del__(self) -> None:
         """A file that tasks share goes when the last of them is done with it."""
