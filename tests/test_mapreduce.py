@@ -160,6 +160,13 @@ def test_values_keep_their_order_when_a_run_of_one_value_ends():
     )
 
 
+def test_a_key_whose_values_fill_many_frames():
+    records = [("a", 0), *(("b", f"{i:05}" * 400) for i in range(3000)), ("c", 0)]
+    assert run_job(GATHER, records) == in_memory(
+        lambda *pair: [pair], GATHER["reducer"], records, False
+    )
+
+
 def test_an_object_that_is_changed_after_it_is_yielded():
     def growing(key, _):
         seen = []
@@ -318,6 +325,8 @@ def test_an_exception_stops_the_job_at_once_and_names_the_record(write):
         )
     with pytest.raises(JobError, match=r"(?s)in the reducer, at the key 'x'\n.*KeyError"):
         run(COUNT | {"reducer": lambda *_: {}[0]}, "b.txt")
+    with pytest.raises(JobError, match="StopIteration"):
+        run({"mapper": lambda _, line: [(next(iter(line)), 1)]}, "b.txt")
     with pytest.raises(JobError, match="not a tuple"):
         run({"mapper": lambda *_: ("ab", "cd")}, "b.txt")
     with pytest.raises(InputError, match="line 2: not UTF-8"):
@@ -340,12 +349,14 @@ def test_a_job_that_makes_no_sense(job, message, write):
 
 def test_a_work_folder_skips_only_what_is_unchanged(write, cli, monkeypatch):
     job = """import os, helper
+SKIPPED = {{"x", "y", "z", "{1}"}}
 def first(_, line):
     open("ran", "a").write("1")
-    yield line, helper.WEIGHT
+    if line not in SKIPPED:
+        yield line, helper.WEIGHT
 def second(key, value):
     assert not os.path.exists("crash")
-    yield key, value + {}
+    yield key, value + {0}
 steps = [dict(mapper=first), dict(mapper=second)]
 """
 
@@ -355,7 +366,7 @@ steps = [dict(mapper=first), dict(mapper=second)]
         return done.stdout, Path("ran").read_text()
 
     for name, text in (
-        ("job.py", job.format(1)),
+        ("job.py", job.format(1, "v")),
         ("helper.py", "WEIGHT = 1"),
         ("in.txt", "a\n"),
         ("crash", ""),
@@ -367,10 +378,12 @@ steps = [dict(mapper=first), dict(mapper=second)]
     for name, text, output in (
         ("in.txt", "b\n", "b\t2\n"),
         ("helper.py", "WEIGHT = 10", "b\t11\n"),
-        ("job.py", job.format(2), "b\t12\n"),
+        ("job.py", job.format(1, "w"), "b\t11\n"),
     ):
         write(name, text)
         assert attempt() == (output, "1")
+    write("job.py", job.format(2, "w"))
+    assert attempt() == ("b\t12\n", "")
     for part in Path("work").glob("*/part-00000"):
         part.write_bytes(part.read_bytes()[:-1])
     assert attempt() == ("b\t12\n", "1")
@@ -387,6 +400,12 @@ def test_a_work_folder_in_python(write):
 
     write("in.txt", "a a\n")
     assert [graph(1), graph(1), graph(2)] == [([(2, 1)], 0, 0), ([(2, 1)], 1, 1), ([(2, 2)], 1, 0)]
+
+
+def test_a_work_folder_may_not_lie_in_an_input(write):
+    write("in/a.txt", "a\n")
+    with pytest.raises(UsageError, match="overlaps"):
+        run(COUNT, "in", work_dir="in/work")
 
 
 def test_the_helper_shows_a_job_that_needs_one_task():

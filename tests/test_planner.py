@@ -49,6 +49,8 @@ def test_the_samples_show_skew_and_few_matches():
     explanation = mapside.join(left, right, "k", how="inner", explain=True)
     assert explanation.output_rows < 5000
     assert re.search(r"most frequent has 2[45]\.\d%", explanation.inputs["left"])
+    keys = re.search(r"and ([\d,]+) keys", explanation.inputs["left"])[1]
+    assert int(keys.replace(",", "")) == pytest.approx(375_000, rel=0.2)
 
 
 def test_a_table_over_the_budget_is_not_planned_into_memory():

@@ -68,6 +68,13 @@ def test_a_large_sort_with_a_hot_key_spills_and_is_stable():
     assert result.report.counts["bytes_spilled"] > 0
 
 
+def test_floats_of_any_size():
+    floats = [None, -float("inf"), -1e300, 0.5, 2.0**53, float("inf"), float("nan")]
+    assert repr(rows_of(mapside.sort(pa.table({"k": floats[::-1]}), "k"))) == repr(
+        [[own] for own in floats]
+    )
+
+
 def test_the_command(cli):
     lines = "b\t10\na\t9\nc\t10\n"
     assert (

@@ -192,6 +192,11 @@ def test_a_command_that_fails_leaves_no_output(write):
     assert os.listdir() == ["in.txt"]
 
 
+def test_with_no_files_shipped_commands_run_in_the_current_folder(write):
+    mapside.stream(write("in.txt", "a\n"), "out", f"sh {write('map.sh', 'tr a b')}")
+    assert parts("out") == {"part-00000": b"b\t\n"}
+
+
 def test_a_command_may_stop_reading(write):
     mapside.stream(write("in.txt", "a\n" * 2_000_000), "out", "head -1", reducer="NONE")
     assert parts("out") == {"part-00000": b"a\t\n"}

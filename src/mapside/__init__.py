@@ -42,6 +42,8 @@ _HOMES = {"Report": "core.report", "Input": "jobs.mapreduce.inputs"}
 
 def __getattr__(name: str) -> object:
     """Loads a job when it is first used, so that `--help` need not wait for NumPy."""
+    if name in ("task", "testing"):
+        return importlib.import_module(f"mapside.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'mapside' has no attribute {name!r}")
     module = _HOMES.get(name, f"jobs.{name.lower()}")

@@ -6,9 +6,10 @@ import contextlib
 import itertools
 import time
 import timeit
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from mapside.core.budget import MIB
@@ -31,10 +32,9 @@ class Step(Generic[T]):
     @cached_property
     def seconds(self) -> float:
         """For the whole, of which the sample is a fraction."""
-        each = (
-            timeit.repeat(partial(self._work, item), number=1, repeat=2) for item in self._items
+        return (
+            timeit.timeit(lambda: deque(map(self._work, self._items), 0), number=1) / self._fraction
         )
-        return sum(map(min, each)) / self._fraction
 
 
 class Sample:

@@ -83,7 +83,7 @@ class Job:
         self._report_path, self._bad_rows_path = report, bad_rows
         self._cleanup = contextlib.ExitStack()
         self._sources: list[Source] = []
-        self._files: list[InputFile] = []
+        self.files: list[InputFile] = []
         self._children: Children | None = None
         self._targets: list[Target] = []
         self._shuffles: dict[str, Shuffle] = {}
@@ -113,7 +113,7 @@ class Job:
 
     def reads_files(self, files: Sequence[InputFile]) -> Sequence[InputFile]:
         """No output may then overlap them."""
-        self._files += files
+        self.files += files
         return files
 
     @property
@@ -159,7 +159,7 @@ class Job:
         side = [path for path in (self._bad_rows_path, self._report_path) if path is not None]
         extra = [Target(path, overwrite=self.overwrite) for path in side]
         for target in (*extra, *outputs):
-            target.check(self._files, self._targets)
+            target.check(self.files, self._targets)
             self._targets.append(self.closes(target))
         if self._bad_rows_path is not None:
             self._bad_rows = Sink(

@@ -72,22 +72,22 @@ class Key:
         return list(map(compared_as, self.types)) == list(map(compared_as, other.types))
 
     def encode(self, batch: Batch) -> Keys:
-        parts = self._parts(batch)
+        parts = self._parts(batch, exact=True)
         return Keys.of(
             parts if parts.width == 1 else _combined(parts, [False] * parts.width, False)
         )
 
     def encode_for_order(self, batch: Batch, descending: Sequence[bool]) -> Cells:
         """Here a null or empty part is the least value, and leaves the other parts in force."""
-        parts = self._parts(batch)
+        parts = self._parts(batch, exact=False)
         return parts if list(descending) == [False] else _combined(parts, descending, True)
 
-    def _parts(self, batch: Batch) -> Cells:
+    def _parts(self, batch: Batch, exact: bool) -> Cells:
         if self.is_text and not (self.trim or self.ignore_case):
             return batch.text(self.columns)
         from mapside.operators.typed_keys import key_parts
 
-        return key_parts(self, batch)
+        return key_parts(self, batch, exact)
 
 
 def _combined(parts: Cells, descending: Sequence[bool], keep_missing: bool) -> Cells:

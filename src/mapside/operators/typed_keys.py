@@ -41,7 +41,8 @@ def compared_as(kind: Type) -> Type:
     return pa.int64() if widens else kind
 
 
-def key_parts(key: "Key", batch: Batch) -> Cells:
+def key_parts(key: "Key", batch: Batch, exact: bool) -> Cells:
+    """`exact` is for keys that are to be matched, which a rounded float cannot be."""
     parts = []
     for column, name, kind in zip(key.columns, key.names, key.types, strict=True):
         if kind is not None and (quick := batch.integers(column, compared_as(kind))) is not None:
@@ -52,7 +53,7 @@ def key_parts(key: "Key", batch: Batch) -> Cells:
             array = pc.utf8_trim_whitespace(array) if key.trim else array
             array = _fold_case(array) if key.ignore_case and kind is None else array
         if kind is not None:
-            array = _ordered_bytes(_meet(array, compared_as(kind), name, batch))
+            array = _ordered_bytes(_meet(array, compared_as(kind), name, batch, exact))
         parts.append(array)
     return to_cells(parts, batch.rows)
 
@@ -67,7 +68,7 @@ def _fold_case(text: pa.Array) -> pa.Array:
     return pc.replace_with_mask(lower, others, pa.array(folded, pa.string()))
 
 
-def _meet(array: pa.Array, kind: pa.DataType, name: str, batch: Batch) -> pa.Array:
+def _meet(array: pa.Array, kind: pa.DataType, name: str, batch: Batch, exact: bool) -> pa.Array:
     """Casts a key part to the common type, where that changes no value."""
 
     def refuse(row: int, problem: str, mend: str) -> Exception:
@@ -87,7 +88,7 @@ def _meet(array: pa.Array, kind: pa.DataType, name: str, batch: Batch) -> pa.Arr
         changed = pc.and_(*(pc.not_equal(spelling, array) for spelling in spellings))
         if changed.true_count:
             raise refuse(pc.indices_nonzero(changed)[0].as_py(), mismatch, mend)
-    if pa.types.is_floating(kind):
+    if exact and pa.types.is_floating(kind):
         own = array if pa.types.is_floating(array.type) else typed
         sizes = np.abs(buffers.values(own, f"f{own.type.byte_width}"))
         inexact = (sizes >= 2.0 ** (np.finfo(sizes.dtype).nmant + 1)) & buffers.validity(own)

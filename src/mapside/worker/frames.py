@@ -14,7 +14,7 @@ from mapside.worker.program import dumps
 
 Pair = tuple[Any, Any]
 
-_FRAME = 1 << 20
+FRAME = 1 << 20
 _MOST_PAIRS = 2048
 IMMUTABLE = frozenset({int, str, float, bytes, bool, type(None)})
 
@@ -97,7 +97,7 @@ def in_lists(pairs: Iterator[Pair]) -> Iterator[tuple[list[Pair], int]]:
 
 def next_count(count: int, size: int) -> int:
     """How many pairs to take before weighing one again."""
-    return max(min(4 * count, _MOST_PAIRS, _FRAME // size), 1)
+    return max(min(4 * count, _MOST_PAIRS, FRAME // size), 1)
 
 
 def snapshot(value: Any) -> Any:

@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from mapside.worker.frames import IMMUTABLE, Pair, next_count, snapshot, weight
+from mapside.worker.frames import FRAME, IMMUTABLE, Pair, next_count, snapshot, weight
 from mapside.worker.keys import encode
 
 Groups = Iterable[tuple[Any, Iterable[Any]]]
 
 _PER_KEY = 200  # bytes in the dictionary, and of its list
+_WEIGH_EVERY = 32  # values
 _NOTHING: Any = object()
 
 
@@ -90,3 +91,25 @@ class Grouper:
 
     def _size(self, keys: int, values_size: int) -> int:
         return keys * (self._key_size + _PER_KEY) + values_size
+
+
+def in_frames(groups: Iterable[tuple[Any, list[Any]]]) -> Iterator[list[tuple[Any, list[Any]]]]:
+    """Lists of about a frame's size. A key with many values is spread over several."""
+    some: list[tuple[Any, list[Any]]] = []
+    size = each = 0
+    unweighed = _WEIGH_EVERY
+    for group in groups:
+        key, values = group
+        if (unweighed := unweighed + len(values)) >= _WEIGH_EVERY:
+            each, unweighed = weight(values[0]), 0
+        if each * len(values) > FRAME:
+            step = FRAME // each + 1
+            yield from [some] * bool(some)
+            yield from ([(key, values[at : at + step])] for at in range(0, len(values), step))
+            some, size = [], 0
+            continue
+        some.append(group)
+        if (size := size + each * len(values) + 32) > FRAME:
+            yield some
+            some, size = [], 0
+    yield from [some] * bool(some)

@@ -16,6 +16,8 @@ HOOKS = ("mapper_setup", "mapper_teardown", "reducer_setup", "reducer_teardown")
 BATCH_FORM = ("batch_mapper", "batch_combiner", "batch_reducer")
 NAMES = (*RECORD_FORM, *HOOKS, *BATCH_FORM, "mappers", "sort_values")
 
+JOB_MODULE = "mapside_job_"  # and the file's own name
+
 Functions = dict[str, Any]
 
 _OWN_CODE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -34,6 +36,10 @@ def functions_of(job: Any) -> Functions:
     return {name: own for name, own in found.items() if own is not None}
 
 
+def module_name(path: str) -> str:
+    return JOB_MODULE + os.path.basename(path).partition(".")[0]
+
+
 def load_file(path: str) -> list[Functions]:
     """The steps of a job file: its list `steps`, or else itself."""
     try:
@@ -41,7 +47,7 @@ def load_file(path: str) -> list[Functions]:
             source = file.read()
     except OSError as error:
         raise UsageError(f"cannot read the job {path}: {error.strerror}") from None
-    module = types.ModuleType("mapside_job_" + os.path.basename(path).partition(".")[0])
+    module = types.ModuleType(module_name(path))
     module.__file__ = path
     sys.modules[module.__name__] = module  # for pickle, to find its classes
     if os.path.dirname(path) not in sys.path:

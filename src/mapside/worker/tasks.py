@@ -12,7 +12,7 @@ from mapside import task
 from mapside.worker import frames
 from mapside.worker.channel import Channel
 from mapside.worker.frames import BadPair, Pair, Strings
-from mapside.worker.grouping import Grouper, Groups
+from mapside.worker.grouping import Grouper, Groups, in_frames
 from mapside.worker.keys import BadKey, encode, encode_all
 from mapside.worker.program import (
     Functions,
@@ -23,9 +23,6 @@ from mapside.worker.program import (
     users_traceback,
 )
 
-_FRAME = 1 << 20
-_FIRST_KEYS = 8192  # enough for the first frame to show how the keys are spread
-
 
 class Program(NamedTuple):
     path: str | None  # of a job file, which each worker loads for itself
@@ -34,9 +31,8 @@ class Program(NamedTuple):
 
     def load(self) -> Functions:
         if self not in _programs:
-            _programs[self] = (load_file(self.path)[self.step] if self.path else {}) | pickle.loads(
-                self.pickled
-            )
+            in_file = load_file(self.path)[self.step] if self.path else {}
+            _programs[self] = in_file | pickle.loads(self.pickled)
         return _programs[self]
 
 
@@ -105,9 +101,9 @@ class _Task:
     def write(self, pairs: Iterator[Pair]) -> None:
         waiting: list[Pair] = []
         size = 0
-        for some, more in itertools.chain(frames.in_lists(pairs), [([], _FRAME)]):
+        for some, more in itertools.chain(frames.in_lists(pairs), [([], frames.FRAME)]):
             waiting += some
-            if (size := size + more) >= _FRAME and waiting:
+            if (size := size + more) >= frames.FRAME and waiting:
                 data = frames.key_value_lines(waiting) if self.step.writes_lines else dumps(waiting)
                 self.channel.send((data, len(waiting)))
                 waiting, size = [], 0
@@ -130,7 +126,7 @@ class _Map(_Task):
         if not self.step.reduces:
             return self.write(pairs)
         for groups in Grouper(self._combined, self.step.buffer).group(pairs):
-            self._send(iter(groups))
+            self._send(groups)
 
     def where(self) -> Any:
         return self._place()
@@ -143,7 +139,8 @@ class _Map(_Task):
             self.records += (count := len(values))
             unread = iter(values)
             self._place = lambda: (number, count - 1 - operator.length_hint(unread))  # noqa: B023
-            yield map(mapper, keys, unread)
+            # Not `map`, which would take a StopIteration from the mapper for the end of the frame.
+            yield (mapper(key, value) for key, value in zip(keys, unread, strict=False))
         self._place = lambda: None
 
     def _combined(self, groups: Groups) -> Iterator[tuple[Any, list[Any]]]:
@@ -162,24 +159,24 @@ class _Map(_Task):
                 yield key, combined
         self._place = place
 
-    def _send(self, groups: Iterator[tuple[Any, list[Any]]]) -> None:
+    def _send(self, groups: Iterable[tuple[Any, list[Any]]]) -> None:
         if self.step.sort_values:
             groups = ((key, [value]) for key, values in groups for value in values)
-        count = _FIRST_KEYS
-        while some := list(itertools.islice(groups, count)):
-            keys = encode_all([key for key, _ in some])
+        for some in in_frames(groups):
+            keys = [key for key, _ in some]
+            encoded = encode_all(keys)
             partitions = (
-                list(map(self._partition, (key for key, _ in some), keys))
+                [self._partition(*both) for both in zip(keys, encoded, strict=True)]
                 if self.step.partitions
                 else []
             )
             if self.step.sort_values:
-                keys = [
-                    key + encode(values[0]) for key, (_, values) in zip(keys, some, strict=True)
+                encoded = [
+                    key + encode(own[0]) for key, (_, own) in zip(encoded, some, strict=True)
                 ]
-            frame = Shuffled(Strings.of(keys), Strings.of(dumps_each(some)), partitions)
-            self.channel.send(frame)
-            count = max(len(some) * _FRAME // (len(frame.values.data) + 100 * len(some)), 1)
+            self.channel.send(
+                Shuffled(Strings.of(encoded), Strings.of(dumps_each(some)), partitions)
+            )
 
     def _partition(self, key: Any, encoded: bytes) -> int:
         count = self.step.partitions
@@ -205,11 +202,8 @@ class _Reduce(_Task):
         return f"in the reducer, at the key {self._key[0]!r:.80}" if self._key else None
 
     def _calls(self) -> Iterator[Any]:
-        reducer, flatten, second = (
-            self.functions["reducer"],
-            itertools.chain.from_iterable,
-            operator.itemgetter(1),
-        )
+        reducer, flatten = self.functions["reducer"], itertools.chain.from_iterable
+        second = operator.itemgetter(1)
         records = map(pickle.loads, flatten(map(Strings.each, self.channel.frames())))
         for key, group in itertools.groupby(records, operator.itemgetter(0)):
             self._key = (key,)

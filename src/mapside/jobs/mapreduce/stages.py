@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
+import io
 import json
 import os
 import sys
@@ -11,10 +13,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 import mapside
 from mapside.formats.sink import Sink
 from mapside.jobs.mapreduce.inputs import MapInput, Records
 from mapside.jobs.result import Result
+from mapside.worker.frames import IMMUTABLE
+from mapside.worker.program import JOB_MODULE, Functions, module_name
 from mapside.worker.tasks import Program
 
 FORMAT = 1
@@ -22,16 +28,17 @@ DESCRIPTION = "stage.json"
 
 
 def digest(
-    program: Program, inputs: Sequence[MapInput], files: Sequence[str], options: Any
+    functions: Functions,
+    program: Program,
+    inputs: Sequence[MapInput],
+    files: Sequence[str],
+    options: Any,
 ) -> str | None:
     """None if an input can be read only once, and so cannot be known again."""
     if any(own.size is None and not isinstance(own.given, Records) for own in inputs):
         return None
     found = hashlib.sha256(repr((FORMAT, sys.version_info[:2], options)).encode())
-    found.update(
-        program.pickled
-        + (Path(program.path).read_bytes() + b"%d" % program.step if program.path else b"")
-    )
+    found.update(_code(functions, program))
     found.update(repr([_stamp(path) for path in (*files, *_users_modules())]).encode())
     for own in inputs:
         found.update(b"next input")
@@ -55,6 +62,34 @@ def finished(folder: Path) -> dict[str, Any] | None:
     except (OSError, ValueError, LookupError):
         return None
     return stage if whole else None
+
+
+class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """The same bytes in every process, for the same functions and the values that they use."""
+
+    source = b""  # of the job file
+
+    def persistent_id(self, value: Any) -> Any:
+        if type(value) in (set, frozenset) and IMMUTABLE.issuperset(map(type, value)):
+            return repr(sorted(map(repr, value)))
+        if isinstance(value, type) and value.__module__.startswith(JOB_MODULE):
+            return value.__qualname__, self.source  # cloudpickle would add a random number
+        return None
+
+
+def _code(functions: Functions, program: Program) -> bytes:
+    """One step's own code, so that mending a later step of the file does not rerun it."""
+    pickler = _CodePickler(code := io.BytesIO())
+    with contextlib.ExitStack() as restore:
+        if path := program.path:
+            pickler.source = Path(path).read_bytes()
+            cloudpickle.register_pickle_by_value(module := sys.modules[module_name(path)])
+            restore.callback(cloudpickle.unregister_pickle_by_value, module)
+        try:
+            pickler.dump(functions)
+        except Exception:  # a job file may hold what cannot be pickled, such as a lock
+            return pickler.source + repr(program[1:]).encode()
+    return code.getvalue()
 
 
 def _identity(own: MapInput) -> Iterator[bytes]:
@@ -86,7 +121,7 @@ def _users_modules() -> list[str]:
     paths = (
         getattr(module, "__file__", None)
         for name, module in list(sys.modules.items())
-        if name != "__main__" and not name.startswith("mapside_job_")
+        if name != "__main__" and not name.startswith(JOB_MODULE)
     )
     return sorted(
         {path for path in paths if path and not path.startswith(installed) and os.path.exists(path)}

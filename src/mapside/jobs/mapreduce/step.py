@@ -31,7 +31,8 @@ from mapside.worker.program import BATCH_FORM, HOOKS, RECORD_FORM, Functions
 from mapside.worker.tasks import Program, Step
 
 _PARTITIONS = 8  # where a job needs a fixed number, and the user gives none
-_TABLES = (".csv", ".psv", *PARQUET, *ARROW, *JSON_LINES)
+_QUOTED = (".csv", ".psv")
+_TABLES = (*_QUOTED, *PARQUET, *ARROW, *JSON_LINES)
 
 
 @dataclass(frozen=True)
@@ -121,14 +122,11 @@ class StepRun:
     ) -> Result:
         """Runs a step into pickled pairs, in the work folder or a temporary one."""
         job, settings, report = self.job, self.settings, self.job.report
-        options = (
-            replace(settings, work_dir=None),
-            self.reading,
-            [own.table is None for own in inputs],
-        )
+        are_tables = [own.table is not None for own in inputs]
+        options = replace(settings, work_dir=None), self.reading, are_tables
         name = None
         if settings.work_dir and not job.sets_rows_aside:  # a skipped stage would report none
-            name = stages.digest(program, inputs, list(settings.files.values()), options)
+            name = stages.digest(functions, program, inputs, list(settings.files.values()), options)
         folder = None if name else ResultFolder(job.temp_dir)
         path = folder.path / "pairs" if folder else Path(settings.work_dir or "", name or "")
         target = job.closes(Target(f"{path}/", overwrite=True, stored=bool(name)))
@@ -139,7 +137,7 @@ class StepRun:
             job.count(Tally(counters=stage["counters"]))
             return Result(sink, report, None)
         before = Counter(report.counters)
-        target.check([], [])
+        target.check(job.files, [])
         target.stage()
         self._execute(program, functions, inputs)
         sink.finish()
@@ -154,10 +152,7 @@ class StepRun:
     def _export(self, result: Result, target: Target, lines: LineEncoder | None) -> None:
         job, files = self.job, result.pair_files
         first: Any = next(map(pickle.loads, pairs.frames(files)), [])
-        is_pair_text = isinstance(first, list) and split_suffixes(target.given)[0] in (
-            ".csv",
-            ".psv",
-        )
+        is_pair_text = isinstance(first, list) and split_suffixes(target.given)[0] in _QUOTED
         columns = None if lines or is_pair_text else pairs.arrow_schema(files)
         schema = PAIR_SCHEMA if columns is None else Schema(columns.names, columns.types)
         encoder: Any = lines or open_encoder(target.given, schema, None, job.budget)

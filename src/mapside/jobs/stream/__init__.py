@@ -62,7 +62,7 @@ def stream(
     ) as job:
         inputs = job.reads_files(list_files(_listed(input)))
         folder = ResultFolder(job.temp_dir)
-        workplace = str(_ship(job, _listed(files), folder.path / "work"))
+        workplace = str(_ship(job, _listed(files), folder.path / "work") if files else Path.cwd())
         texts = {"mapper": mapper} | (
             {"combiner": combiner, "reducer": reducer} if reducers else {}
         )

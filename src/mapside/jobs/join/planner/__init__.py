@@ -18,9 +18,9 @@ from mapside.jobs.join.planner.explanation import Explanation
 from mapside.jobs.join.planner.trials import SideTrial
 from mapside.jobs.join.query import Query
 
-_SMALL = 32 * MIB  # a smaller table is built too quickly for any other plan to matter
+_SMALL = 128 * MIB  # a smaller table is built too quickly for any other plan to matter
 _LOPSIDED = 4  # the left must be this much smaller for storing it, or its keys, to pay
-_GAIN = 1.1  # what a plan must gain on a simpler one; twice over to store the left
+_GAIN = 1.1  # what a plan must gain on a simpler one; twice over to swap or to map
 _SMALLEST_SPLIT = 16 << 10
 
 
@@ -47,7 +47,10 @@ class Planner:
         allowed = [plan for plan in self._candidates() if not self._objection(plan)]
         best = allowed[0]
         for plan in allowed[1:]:
-            if self._cost(plan).seconds * _GAIN ** (1 + plan.swapped) < self._cost(best).seconds:
+            if (
+                self._cost(plan).seconds * _GAIN ** (1 + (plan.swapped or plan.strategy == "disk"))
+                < self._cost(best).seconds
+            ):
                 best = plan
         return self._sized(best)
 

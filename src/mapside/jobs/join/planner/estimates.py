@@ -15,6 +15,7 @@ from mapside.operators.keys import Keys
 
 _SEEN_OFTEN = 3  # a key that a sample shows this often has a count worth scaling up
 _ENOUGH_HITS = 8
+_HOT = 16
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,9 @@ class SideEstimate:
     def distinct(self) -> float:
         """Haas and Stokes's estimator: the more keys are seen once, the more are unseen."""
         records = self.counts[2]
-        once = np.count_nonzero(records == 1) / max(records.sum(), 1)
-        return float(len(records) / (1 - (1 - self.fraction) * once))
+        rare = records[records < _HOT]  # it assumes keys of like frequency, so hot ones stay out
+        once = np.count_nonzero(rare == 1) / max(rare.sum(), 1)
+        return float(len(records) - len(rare) + len(rare) / (1 - (1 - self.fraction) * once))
 
     @property
     def hottest_share(self) -> float:
