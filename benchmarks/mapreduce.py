@@ -164,12 +164,12 @@ def digest(case: str, out: Path) -> object:
     )
 
 
-def compare(names: list[str], data: Data, rounds: int) -> None:
+def compare(names: list[str], data: Data, rounds: int, skip: list[str]) -> None:
     out = data.folder / "scratch" / "out"
     heading("Case", "mapside", "Peer", "Its time", "Ratio", "Target")
     for case in names:
         make, targets = CASES[case]
-        commands = make(data, out)
+        commands = {tool: own for tool, own in make(data, out).items() if tool not in skip}
         timings: dict[str, list[Timing]] = {tool: [] for tool in commands}
         digests = {}
         for number in range(rounds + 1):
@@ -183,7 +183,7 @@ def compare(names: list[str], data: Data, rounds: int) -> None:
                     digests[tool] = digest(case, out)
             if len(set(digests.values())) > 1:
                 raise SystemExit(f"the outputs differ: {digests}")
-        for ours, other, target in targets:
+        for ours, other, target in (own for own in targets if own[1] not in skip):
             own, theirs = median(timings[ours]), median(timings[other])
             ratio = theirs.seconds / own.seconds
             name = case if ours == "mapside" else f"{case}, {ours}"

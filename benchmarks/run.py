@@ -99,7 +99,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--scale", type=float, default=1, help="0.001 gives 10,000 annotations")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
+    parser.add_argument("--skip", nargs="*", default=[], help="peers to leave out")
     given = parser.parse_args()
     names = given.names or everything
     if unknown := set(names) - set(everything):
@@ -108,9 +108,9 @@ def main() -> None:
         compileall.compile_dir(folder, quiet=2)
     data = Data(given.data.resolve(), given.seed, given.scale)
     if workloads := [name for name in names if name in WORKLOADS]:
-        against_peers(workloads, data, given.rounds, given.peers)
+        against_peers(workloads, data, given.rounds, [p for p in PEERS if p not in given.skip])
     if cases := [name for name in names if name in CASES]:
-        compare(cases, data, given.rounds)
+        compare(cases, data, given.rounds, given.skip)
     for name in filter(EXTRAS.__contains__, names):
         EXTRAS[name](data, given.rounds)
 

@@ -28,7 +28,7 @@ from mapside.storage.inputs import total_size
 from mapside.worker import frames
 from mapside.worker.program import Functions, dumps, mapper_for, users_traceback
 
-_LARGEST_BATCH = 16 << 20  # in a large one, a combiner leaves less to shuffle
+_LARGEST_BATCH = 8 << 20  # in a large one, a combiner leaves less to shuffle
 
 
 class _Split(NamedTuple):
