@@ -15,15 +15,16 @@ import pyarrow.parquet as pq
 import pytest
 from oracle import STRATEGIES
 
+import mapside
 from mapside.core import machine
 from mapside.core.budget import Budget, parse_size
 
 BUDGET = 128_000_000
 
 
-def watched(*arguments):
+def watched(*arguments, budget=BUDGET):
     """Runs a job, and gives the peak memory of all its processes, and its counts."""
-    options = ["--memory", str(BUDGET), "--report", "report.json", "--quiet"]
+    options = ["--memory", str(budget), "--report", "report.json", "--quiet"]
     job = psutil.Popen(
         [sys.executable, "-m", "mapside", *arguments, *options], stdout=subprocess.DEVNULL
     )
@@ -39,8 +40,8 @@ def watched(*arguments):
     return peak, json.loads(Path("report.json").read_text())["counts"]
 
 
-def watched_join(*arguments):
-    return watched("join", *arguments, "--on", "k")
+def watched_join(*arguments, **options):
+    return watched("join", *arguments, "--on", "k", **options)
 
 
 @pytest.fixture(scope="module")
@@ -93,11 +94,14 @@ def test_both_sides_over_the_budget(strategy, left, large):
 
 @linux_only
 def test_a_small_parquet_file_that_decodes_to_far_more():
+    least = 165_000_000
     values = pa.DictionaryArray.from_arrays(pa.array([0] * 20_000), ["x" * 20_000])
     pq.write_table(pa.table({"k": range(20_000), "v": values}), "in.parquet", store_schema=False)
-    peak, counts = watched_join("in.parquet", "in.parquet", "-o", "out.parquet")
+    peak, counts = watched_join("in.parquet", "in.parquet", "-o", "out.parquet", budget=least)
     assert counts["rows_written"] == 20_000
-    assert peak < BUDGET
+    assert peak < least
+    with pytest.raises(mapside.UsageError, match="too small for Parquet; give at least 165 MB"):
+        mapside.count("in.parquet", memory=BUDGET)
 
 
 @linux_only

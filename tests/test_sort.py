@@ -63,7 +63,7 @@ def test_a_large_sort_with_a_hot_key_spills_and_is_stable():
     rng = random.Random(0)
     keys = [7.5 if rng.random() < 0.5 else rng.gauss(0, 1e6) for _ in range(600_000)]
     table = pa.table({"k": keys, "i": range(len(keys))})
-    result = mapside.sort(table, "-k", memory="128MB", output="out.parquet")
+    result = mapside.sort(table, "-k", memory="165MB", output="out.parquet")
     assert result.to_arrow() == table.sort_by([("k", "descending")])
     assert result.report.counts["bytes_spilled"] > 0
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mapside.core import machine
 from mapside.core.errors import UsageError, check_at_least
@@ -13,6 +13,7 @@ LONGEST_RECORD = 64 * MIB
 SMALLEST_BUDGET = 128_000_000
 
 PROGRAM = 96 * MIB  # the interpreter and its libraries
+PARQUET_OVERHEAD = 40 * MIB  # pyarrow's page buffers, and what its allocator keeps
 _SPLIT = MIB  # a split and its field positions then stay in a core's own cache
 _SMALLEST_SPLIT = MIB // 8
 _FLIGHT_PER_SPLIT_BYTE = 32  # two splits for each worker, their working arrays and their output
@@ -52,6 +53,16 @@ class Budget:
         largest = flight // (_FLIGHT_PER_SPLIT_BYTE * workers)
         held = total - PROGRAM - flight
         return cls(total, workers, min(wanted, largest), split is not None, largest, flight, held)
+
+    def less(self, overhead: int) -> Budget:
+        """What is left beside a library that needs this much for itself."""
+        if overhead and overhead >= self.held:
+            least = PROGRAM + 3 * overhead // 2 + MIB
+            raise UsageError(
+                f"--memory {show_size(self.total)} is too small for Parquet; "
+                f"give at least {show_size(least)}"
+            )
+        return replace(self, held=self.held - overhead)
 
     @property
     def longest_record(self) -> int:

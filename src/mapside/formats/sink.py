@@ -48,6 +48,7 @@ class Container(ABC):
 class Encoder(Container):
     """A format of tables, whose chunks are made from batches."""
 
+    overhead = 0  # the bytes that its library needs
     wants_large_tasks = False  # even if their splits then outgrow a core's cache
 
     @property

@@ -54,6 +54,7 @@ class Source(ABC):
     stored_types: list[Type]
     files: Sequence[InputFile] = ()
     separator: str | None = None
+    overhead = 0  # the bytes that its library needs
     rows: int | None = None  # if known without reading them
 
     def __init__(self) -> None:

@@ -87,7 +87,7 @@ class Job:
         self._children: Children | None = None
         self._targets: list[Target] = []
         self._shuffles: dict[str, Shuffle] = {}
-        self._spilled = 0
+        self._spilled = self._overhead = 0
         self._bad_rows: Sink | None = None
         self._folder: ResultFolder | None = None
 
@@ -109,6 +109,7 @@ class Job:
     def reads(self, source: Source) -> Source:
         self._sources.append(self.closes(source))
         self.reads_files(source.files)
+        self._set_aside(source.overhead)
         return source
 
     def reads_files(self, files: Sequence[InputFile]) -> Sequence[InputFile]:
@@ -146,7 +147,14 @@ class Job:
             self._folder = ResultFolder(self.temp_dir)
             return self.closes(TemporaryEncoder(schema, self._folder.path))
         separator = next((source.separator for source in self._sources if source.separator), None)
-        return open_encoder(local_path(output), schema, separator, self.budget)
+        encoder = open_encoder(local_path(output), schema, separator, self.budget)
+        self._set_aside(encoder.overhead)
+        return encoder
+
+    def _set_aside(self, overhead: int) -> None:
+        """Once, however many inputs and outputs use the library."""
+        self.budget = self.budget.less(max(overhead - self._overhead, 0))
+        self._overhead = max(overhead, self._overhead)
 
     def writes(self, output: PathLike | None, encoder: Encoder) -> None:
         path = self._folder.path / "index" if self._folder else output

@@ -113,7 +113,8 @@ class Shuffle:
             if self.held <= max(memory, 0):
                 return
             if not isinstance(run.place, int):
-                self._file = self._file or ScratchFile(self._temp_dir, bulk=True)
+                bulk = self.memory >= 2 * _RUN  # which takes a buffer that a small budget lacks
+                self._file = self._file or ScratchFile(self._temp_dir, bulk=bulk)
                 size, offset = int(run.bounds[-1]), self._file.size
                 self._file.write(run.place.data.data[: size + PAD])
                 self._file.flush()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from mapside.core.budget import PARQUET_OVERHEAD
 from mapside.formats.arrow.files import Contents, TypedFiles
 from mapside.formats.arrow.source import decoded_size
 from mapside.storage.inputs import InputFile
@@ -15,6 +16,8 @@ _MOST_ROWS = 1 << 20
 
 
 class ParquetFiles(TypedFiles):
+    overhead = PARQUET_OVERHEAD
+
     def contents(self, file: InputFile) -> Contents:
         with _open(file) as parquet:
             return Contents(parquet.schema_arrow, parquet.metadata.num_rows)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from mapside.core.budget import PARQUET_OVERHEAD
 from mapside.formats.arrow import buffers
 from mapside.formats.arrow.ipc import arrow_schema, batch_reader, record_batch
 from mapside.formats.batch import Batch
@@ -31,6 +32,7 @@ class ParquetEncoder(Encoder):
     group_size: int  # before it is encoded
     suffix: str = ".parquet"
     wants_large_tasks = True
+    overhead = PARQUET_OVERHEAD
 
     @property
     def task_size(self) -> int:
