@@ -84,7 +84,7 @@ def squeeze(monkeypatch):
             monkeypatch.setattr("mapside.jobs.join.partitioned._BLOCK", 9)
         if held is not None:
             share = Budget.share
-            monkeypatch.setattr(Budget, "less", lambda budget, _: budget)
+            monkeypatch.setattr(Budget, "less", lambda budget, *_: budget)
             monkeypatch.setattr(
                 Budget, "share", lambda *given: dataclasses.replace(share(*given), held=held)
             )

@@ -14,6 +14,8 @@ def sql_join(left, right, left_keys, right_keys, how):
     for name, (header, *rows) in ("l", left), ("r", right):
         db.execute(f"CREATE TABLE {name} ({', '.join(f'c{i}' for i in range(len(header)))})")
         db.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * len(header))})", rows)
+    db.execute(f"CREATE INDEX il ON l (c{left_keys[0]})")
+    db.execute(f"CREATE INDEX ir ON r (c{right_keys[0]})")
     keys = dict(zip(left_keys, right_keys, strict=True))
     on = " AND ".join(f"l.c{a} = r.c{b} AND l.c{a} <> ''" for a, b in keys.items())
     own, others = range(len(left[0])), [i for i in range(len(right[0])) if i not in right_keys]

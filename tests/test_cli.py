@@ -74,7 +74,7 @@ def test_standard_input(cli):
         ((*JOIN, "--workers", "many"), 2, "--workers"),
         (("frobnicate",), 2, "frobnicate"),
         (("join", "absent.csv", *JOIN[2:]), 2, "absent.csv does not exist"),
-        (("join", "s3://bucket/a.csv", *JOIN[2:]), 2, "s3://"),
+        (("join", "gs://bucket/a.csv", *JOIN[2:]), 2, "gs://"),
         (("join", "-", "-", "--on", "k"), 2, "only one input"),
         ((*JOIN, "-o", "left.csv"), 2, "overlaps"),
         ((*JOIN, "-o", "out.xlsx"), 2, "cannot be written"),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 from mapside.core.budget import Budget
-from mapside.engine.local import LocalEngine
+from mapside.engine.threads import in_order
 
 
 class Item(NamedTuple):
@@ -15,8 +15,8 @@ class Item(NamedTuple):
     memory: int = 1 << 20
 
 
-def engine(flight):
-    return LocalEngine(dataclasses.replace(Budget.share("1GB", 4, None), flight=flight))
+def run(flight, task, splits):
+    return in_order(task, splits, dataclasses.replace(Budget.share("1GB", 4, None), flight=flight))
 
 
 @pytest.mark.parametrize("flight", [0, 8 << 20, 1 << 30])
@@ -26,7 +26,7 @@ def test_results_keep_their_order(flight):
             time.sleep(random.Random(split.value).random() / 1000)
             yield Item((split.value, i))
 
-    results = engine(flight).map(task, map(Item, range(60)))
+    results = run(flight, task, map(Item, range(60)))
     assert [result.value for result in results] == [(n, i) for n in range(60) for i in range(n % 5)]
 
 
@@ -40,7 +40,7 @@ def test_the_first_error_wins_though_a_later_one_is_quicker():
         raise ValueError(split.value)
 
     with pytest.raises(ValueError, match="0"):
-        list(engine(1 << 30).map(task, map(Item, range(4))))
+        list(run(1 << 30, task, map(Item, range(4))))
 
 
 def test_tasks_wait_for_a_slow_caller_and_stop_with_it():
@@ -51,7 +51,7 @@ def test_tasks_wait_for_a_slow_caller_and_stop_with_it():
             made.append(split)
             yield split
 
-    results = engine(20 << 20).map(endless, map(Item, range(100)))
+    results = run(20 << 20, endless, map(Item, range(100)))
     next(results)
     time.sleep(0.1)
     results.close()

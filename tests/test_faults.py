@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 import mapside
-from mapside.storage import commit, streams
+from mapside.storage import streams
+from mapside.storage.commit import local as commit
 
 CALLS = "open write preadv fsync close dup mkdir rename link chmod unlink rmdir listdir".split()  # noqa: SIM905
 

@@ -17,7 +17,7 @@ from backports import zstd
 import mapside
 from mapside import InputError, UsageError
 from mapside.storage import direct
-from mapside.storage.staging import Staging
+from mapside.storage.staging.local import LocalStaging
 
 JOINED = "k,v,w\n1,a,b\n"
 
@@ -77,7 +77,7 @@ def test_a_late_failure_leaves_the_old_output(run, write):
 def test_a_rerun_leaves_no_stale_part(run, write, monkeypatch, can_exchange):
     monkeypatch.setattr("mapside.formats.sink.PART_SIZE", 10)
     if not can_exchange:
-        monkeypatch.setattr("mapside.storage.commit.exchange", lambda *_: False)
+        monkeypatch.setattr("mapside.storage.commit.local.exchange", lambda *_: False)
     run("out/", write("in.csv", "k,v\n" + "1,a\n" * 3), split_size=4)
     assert sorted(os.listdir("out")) == ["_SUCCESS", *(f"part-0000{i}.csv" for i in range(3))]
     assert mapside.count("out") == 3
@@ -134,14 +134,14 @@ def test_of_two_jobs_at_once_one_wins_whole(run):
 
 
 def test_dead_staging_is_cleared_and_live_staging_spared(run, write):
-    live = Staging(Path())
+    live = LocalStaging(".")
     write(".mapside-staging-0123456789abcdef/new", "half")
     write(".mapside-staging-0123456789abcdef/old/kept/part-00000.csv", "moved aside")
     write(".mapside-staging-notes/mine", "")
     run("out.csv")
-    assert sorted(Path().glob(".*")) == sorted([live.path, Path(".mapside-staging-notes")])
+    assert sorted(Path().glob(".*")) == sorted([Path(live.path), Path(".mapside-staging-notes")])
     assert Path("kept/part-00000.csv").read_text() == "moved aside"
-    live.remove()
+    live.close()
 
 
 def test_a_pipe_is_written_straight_through(run):

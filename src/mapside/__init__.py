@@ -2,11 +2,19 @@
 
 import importlib
 
-from mapside.core.errors import BudgetError, InputError, JobError, MapsideError, UsageError
+from mapside.core.errors import (
+    BudgetError,
+    InputError,
+    JobError,
+    MapsideError,
+    StorageError,
+    UsageError,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mapside.core.report import Report
+    from mapside.jobs.blocks import blocks
     from mapside.jobs.count import count
     from mapside.jobs.fill import fill
     from mapside.jobs.generate import generate
@@ -27,7 +35,9 @@ __all__ = [
     "MapsideError",
     "Report",
     "Result",
+    "StorageError",
     "UsageError",
+    "blocks",
     "count",
     "fill",
     "generate",

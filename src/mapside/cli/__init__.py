@@ -11,6 +11,7 @@ from typing import NoReturn
 import click
 
 import mapside
+from mapside.cli.blocks import blocks
 from mapside.cli.count import count
 from mapside.cli.fill import fill
 from mapside.cli.generate import generate
@@ -23,7 +24,7 @@ from mapside.cli.terminal import printable
 
 
 @click.group(
-    commands=[join, prepare, sort, run, stream, count, fill, generate],
+    commands=[join, prepare, sort, run, stream, count, fill, generate, blocks],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(mapside.__version__, message="%(prog)s %(version)s")
@@ -38,6 +39,8 @@ def main() -> NoReturn:
         if signal.getsignal(ending) is signal.SIG_DFL:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
     status = _invoke(sys.argv[1:])
+    if spark := sys.modules.get("mapside.engine.spark.session"):
+        spark.stop_own()
     with contextlib.suppress(OSError):
         sys.stdout.flush()
     os._exit(status)  # the job has cleaned up, and unloading the libraries takes long

@@ -12,7 +12,6 @@ from mapside.cli.terminal import showing
 @click.argument("rows", metavar="N", type=int)
 @o.output
 @o.reading()
-@o.temp_dir
 @o.running
 def fill(**options: Any) -> None:
     """Repeat a table's rows until there are N."""

@@ -25,7 +25,6 @@ from mapside.cli.terminal import printable, showing
 @o.text("--right-types", "COL=TYPE,...", "For the right input alone.")
 @o.reading("right-")
 @o.bad_rows
-@o.temp_dir
 @o.running
 def join(**options: Any) -> None:
     """Join two tables on their key columns.

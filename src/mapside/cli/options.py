@@ -60,12 +60,19 @@ output = text(
 )
 types = text("--types", "COL=TYPE,...", "Read columns as int64, float64, date and so on.")
 bad_rows = text("--bad-rows", "FILE", "Set malformed rows aside here, and go on.")
-temp_dir = text("--temp-dir", "DIR", "Where to spill. Default: the system's temporary folder.")
 running = group(
-    text("--workers", "N", "Threads. Default: one for each core.", type=int),
+    text("--workers", "N", "Tasks at once. Default: one for each core.", type=int),
     text("--memory", "SIZE", "The most to use, such as 2GB. Default: half of what is available."),
     text("--split-size", "SIZE", "The input that one task reads. Default: planned."),
-    text("--engine", "local", "Where the tasks run.", "local"),
+    text("--temp-dir", "DIR", "Where to spill. Default: the system's temporary folder."),
+    text("--engine", "local|spark", "Where the tasks run. Default: local.", "local"),
+    text("--master", "URL", "Spark's master. Default: its own setting, or this machine."),
+    text("--shared-dir", "DIR", "A folder that all nodes reach. Default: the output's."),
+    flag(
+        "--node-cache/--no-node-cache", "Copy a shared table to each node, or to each task.", True
+    ),
+    text("--block-size", "SIZE", "Of files written to HDFS. Default: the cluster's."),
+    text("--replication", "N", "Of files written to HDFS. Default: the cluster's.", type=int),
     flag("--overwrite", "Replace outputs that exist."),
     text("--report", "FILE.json", "Also write the account here."),
     flag("--quiet", "Print nothing but errors."),

@@ -16,7 +16,6 @@ from mapside.cli.terminal import showing
 @o.types
 @o.reading()
 @o.bad_rows
-@o.temp_dir
 @o.running
 def prepare(**options: Any) -> None:
     """Save a table by its key, for later joins to open at once."""

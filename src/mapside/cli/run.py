@@ -22,7 +22,6 @@ from mapside.cli.terminal import showing
 @o.types
 @o.reading()
 @o.bad_rows
-@o.temp_dir
 @o.running
 def run(**options: Any) -> None:
     """Run a MapReduce job in Python.

@@ -14,7 +14,6 @@ from mapside.cli.terminal import showing
 @o.types
 @o.reading()
 @o.bad_rows
-@o.temp_dir
 @o.running
 def sort(**options: Any) -> None:
     """Sort a table. Equal rows keep their order."""

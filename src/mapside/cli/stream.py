@@ -21,7 +21,6 @@ from mapside.cli.terminal import showing
 @o.text("-cmdenv", "NAME=VALUE", "An environment variable for the commands.", multiple=True)
 @o.text("-D -jobconf settings", "NAME=VALUE", "A Hadoop setting.", multiple=True)
 @click.option("-verbose", is_flag=True, hidden=True, expose_value=False)
-@o.temp_dir
 @o.running
 def stream(**options: Any) -> None:
     """Run a Hadoop Streaming job, with Hadoop's own flags."""

@@ -54,12 +54,12 @@ class Budget:
         held = total - PROGRAM - flight
         return cls(total, workers, min(wanted, largest), split is not None, largest, flight, held)
 
-    def less(self, overhead: int) -> Budget:
+    def less(self, overhead: int, name: str) -> Budget:
         """What is left beside a library that needs this much for itself."""
         if overhead and overhead >= self.held:
             least = PROGRAM + 3 * overhead // 2 + MIB
             raise UsageError(
-                f"--memory {show_size(self.total)} is too small for Parquet; "
+                f"--memory {show_size(self.total)} is too small for {name}; "
                 f"give at least {show_size(least)}"
             )
         return replace(self, held=self.held - overhead)

@@ -1,6 +1,7 @@
 """The errors that mapside raises. Each message names the cause and the mend."""
 
-from collections.abc import Collection
+import contextlib
+from collections.abc import Collection, Iterator
 
 
 class MapsideError(Exception):
@@ -15,12 +16,27 @@ class InputError(MapsideError):
     """An input cannot be read as it stands."""
 
 
+class StorageError(MapsideError):
+    """A disk, HDFS or S3 failed or refused. On a cluster, the task is tried again."""
+
+
 class BudgetError(MapsideError):
     """The job does not fit its memory budget."""
 
 
 class JobError(MapsideError):
     """The user's own code failed. After its first line, the message has their traceback."""
+
+
+@contextlib.contextmanager
+def needs_extra(extra: str, what: str) -> Iterator[None]:
+    """Around the import of an optional library."""
+    try:
+        yield
+    except ImportError as error:
+        raise UsageError(
+            f'{what} needs mapside\'s {extra} extra; in its folder, run pip install ".[{extra}]"'
+        ) from error
 
 
 def check_choice(option: str, value: str | None, choices: Collection[str]) -> None:

@@ -1,11 +1,38 @@
 """What a job did, for people and for programs."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from mapside.core.budget import show_size
 
 # The logging level of progress records, which carry `done`, `total` (or None) and `unit`.
 PROGRESS = 5
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What a task has done. The tallies of all tasks add up."""
+
+    counts: Mapping[str, int] = field(default_factory=dict)
+    bad: Sequence[Any] = ()  # the rows that it set aside
+    consumed: float = 0
+    counters: Mapping[str, int] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    memory = 0
+
+
+@dataclass(frozen=True)
+class TaskRecord:
+    """The attempt of a cluster's task that counted."""
+
+    phase: str
+    task: int
+    attempt: int  # from 0; a later one is a backup or a rerun
+    host: str
+    preferred_hosts: Sequence[str]
+    began: float  # in seconds since 1970, by that host's clock
+    seconds: float
 
 
 @dataclass
@@ -20,6 +47,7 @@ class Report:
     workers: int = 0
     memory_budget: int = 0
     peak_memory: int = 0  # of the whole process, since it started
+    tasks: list[TaskRecord] = field(default_factory=list)
 
     def add(self, name: str, count: int) -> None:
         self.counts[name] = self.counts.get(name, 0) + count

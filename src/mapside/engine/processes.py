@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn, TypeVar
 
 from mapside.core.errors import JobError
+from mapside.core.report import Tally
 from mapside.formats.spool import Spool
 from mapside.storage.streams import widen_pipe
 from mapside.worker.channel import DONE, FRAME
@@ -36,6 +37,14 @@ class Children:
         self._living: set[subprocess.Popen[bytes]] = set()
         self._idle: list[_Worker] = []
         self._failure: BaseException | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """On a cluster, each task has children of its own."""
+        return Children, self._spool
+
+    def end_task(self) -> list[Tally]:
+        self.close()
+        return [Tally({"tasks_rerun": self.reruns})] * bool(self.reruns)
 
     def start(self, command: list[str], **options: Any) -> subprocess.Popen[bytes]:
         with self._lock:

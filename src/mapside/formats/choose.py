@@ -7,6 +7,7 @@ from typing import Any
 
 from mapside.core.budget import MIB, Budget
 from mapside.core.errors import InputError, UsageError
+from mapside.formats.extents import Collect
 from mapside.formats.sink import Encoder, Schema
 from mapside.formats.source import Source
 from mapside.formats.text.options import TextOptions
@@ -38,7 +39,9 @@ _UNWRITTEN = (
 _JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*("([^"\\]|\\.)*"\s*:|\})')
 
 
-def open_source(given: Any, name: str, options: TextOptions, wanted: Sequence[str]) -> Source:
+def open_source(
+    given: Any, name: str, options: TextOptions, wanted: Sequence[str], collect: Collect
+) -> Source:
     """`name` is for a table in memory; `wanted` are columns that a header must hold."""
     if hasattr(type(given), "__arrow_c_stream__") or hasattr(type(given), "collect_batches"):
         from mapside.formats.arrow.tables import table_source
@@ -52,14 +55,18 @@ def open_source(given: Any, name: str, options: TextOptions, wanted: Sequence[st
     files = list_files(paths)
     first = Stream(files[0], options.foreign_encoding)
     try:
-        return _open_files(files, first, options, wanted)
+        return _open_files(files, first, options, wanted, collect)
     except BaseException:
         first.close()
         raise
 
 
 def _open_files(
-    files: list[InputFile], first: Stream, options: TextOptions, wanted: Sequence[str]
+    files: list[InputFile],
+    first: Stream,
+    options: TextOptions,
+    wanted: Sequence[str],
+    collect: Collect,
 ) -> Source:
     suffix, _ = split_suffixes(files[0].path)
     if suffix in PARQUET or first.magic.startswith(b"PAR1\x15"):
@@ -80,7 +87,7 @@ def _open_files(
     if suffix in JSON_LINES or (_JSON_OBJECT.match(head) and not options.delimiter):
         from mapside.formats.jsonl.reader import JsonSource
 
-        return JsonSource(files, first, options.foreign_encoding, wanted)
+        return JsonSource(files, first, options.foreign_encoding, wanted, collect)
     return TextSource(files, first, options, wanted)
 
 

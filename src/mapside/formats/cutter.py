@@ -2,17 +2,24 @@
 
 Cutting starts from the top and never guesses, so a quoted line that looks like a row cannot
 mislead it, and each run knows its line number. Files, pipes and compressed files all go this way.
+
+An extent is cut as if a record began on its first line. If that is wrong, the extent before it
+ends inside a record and fails, so a wrong guess never passes unseen.
 """
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from mapside.core.budget import LONGEST_RECORD, show_size
-from mapside.core.cells import Bytes, buffer
+from mapside.core.cells import NO_BYTE, Bytes, buffer
 from mapside.core.errors import BudgetError, InputError
+from mapside.formats.extents import Extent
 from mapside.formats.source import Request
-from mapside.kernels.scan import LF, Syntax, cut
+from mapside.kernels.scan import CR, LF, Syntax, cut
 from mapside.storage.streams import Stream
+
+_WINDOW = 1 << 15
 
 
 class Cut(NamedTuple):
@@ -21,6 +28,40 @@ class Cut(NamedTuple):
     most_fields: int
     first_line: int
     consumed: int
+    offset: int = 0  # in the file's text
+
+    @property
+    def memory(self) -> int:
+        return 12 * self.size
+
+
+def cut_extent(
+    stream: Stream, extent: Extent, syntax: Syntax, line: int, request: Request
+) -> Iterator[Cut]:
+    """`stream` is at the file's first row, which is on this line."""
+    if extent.stop is not None and stream.can_seek:
+        narrow(stream, extent, syntax)
+    elif extent.start:
+        return
+    yield from cut_stream(stream, syntax, line + extent.lines_above, request, extent.file.size)
+
+
+def narrow(stream: Stream, extent: Extent, syntax: Syntax) -> None:
+    """To the lines that begin in the extent, and not above where the stream is."""
+    top, size = stream.offset, extent.file.size or 0
+    has_lone_returns = syntax.carriage_return == CR and syntax.escape == NO_BYTE
+    line_end = re.compile(rb"\n|\r[^\n]" if has_lone_returns else rb"\n")
+
+    def line_start(at: int) -> int:
+        while top < at < size:
+            stream.narrow(at - 1, size)
+            if found := line_end.search(stream.peek(_WINDOW + 1)):
+                return at + found.start()
+            at += _WINDOW
+        return max(min(at, size), top)
+
+    stop = line_start(extent.stop or 0)
+    stream.narrow(min(line_start(extent.start), stop), stop)
 
 
 def cut_stream(
@@ -28,7 +69,7 @@ def cut_stream(
 ) -> Iterator[Cut]:
     """`size` is the file's size, if known: a small file then gets a small buffer."""
     tail = buffer(0)[:0]
-    consumed = 0
+    consumed, offset = 0, stream.offset
     step = min(request.split_size, size + 1) if size and not stream.codec else request.split_size
     while True:
         if len(tail) > request.longest_record + 1:
@@ -47,8 +88,8 @@ def cut_stream(
         whole, lines, fields = cut(text, filled, syntax)
         tail = text[whole:filled]
         if whole:
-            yield Cut(text, whole, fields, line, stream.consumed - consumed)
-            line, consumed = line + lines, stream.consumed
+            yield Cut(text, whole, fields, line, stream.consumed - consumed, offset)
+            line, consumed, offset = line + lines, stream.consumed, offset + whole
         if ended and len(tail):
             raise InputError(
                 f"{stream.name}, line {line}: the file ends inside a quoted or escaped value; "

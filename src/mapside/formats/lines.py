@@ -11,14 +11,16 @@ from typing import Any, NamedTuple
 from mapside.core.budget import MIB
 from mapside.core.cells import NO_BYTE, Cells, padded
 from mapside.formats.batch import Batch
-from mapside.formats.cutter import cut_stream
+from mapside.formats.cutter import cut_extent
+from mapside.formats.extents import Extent, whole
 from mapside.formats.sink import Chunk, Container, File, Schema, bytes_chunk
 from mapside.formats.source import Request
+from mapside.formats.survey import Survey, survey
 from mapside.kernels.lines import split_pairs
 from mapside.kernels.scan import CR, LF, TAB, Syntax
 from mapside.storage.compression import Codec
 from mapside.storage.files import Writer
-from mapside.storage.inputs import InputFile, list_files
+from mapside.storage.inputs import list_files
 from mapside.storage.streams import Stream
 
 LINES = Syntax(LF, NO_BYTE, NO_BYTE, False, CR, False)
@@ -36,17 +38,26 @@ class Stretch(NamedTuple):
 
 
 def read_lines(
-    file: InputFile, encoding: str | None, size: int, longest: int, *, as_it_is: bool = False
+    extent: Extent, encoding: str | None, size: int, longest: int, *, as_it_is: bool = False
 ) -> Iterator[Stretch]:
     """`as_it_is` is for a program's output, which is neither compressed nor marked with a BOM."""
-    with contextlib.closing(Stream(file, encoding, as_it_is=as_it_is)) as stream:
-        offset = 3 if not as_it_is and stream.peek(3) == codecs.BOM_UTF8 else 0
-        stream.skip(offset)
-        for cut in cut_stream(stream, LINES, 1, Request((), size, longest), file.size):
-            yield Stretch(
-                file.name, cut.text[: cut.size].tobytes(), offset, cut.first_line, cut.consumed
-            )
-            offset += cut.size
+    with contextlib.closing(Stream(extent.file, encoding, as_it_is=as_it_is)) as stream:
+        if not as_it_is:
+            skip_bom(stream)
+        for cut in cut_extent(stream, extent, LINES, 1, Request((), size, longest)):
+            text = cut.text[: cut.size].tobytes()
+            yield Stretch(stream.name, text, cut.offset, cut.first_line, cut.consumed)
+
+
+def survey_lines(encoding: str | None, extent: Extent) -> Survey | None:
+    with contextlib.closing(Stream(extent.file, encoding)) as stream:
+        return survey(skip_bom(stream), extent, LINES)
+
+
+def skip_bom(stream: Stream) -> Stream:
+    if stream.peek(3) == codecs.BOM_UTF8:
+        stream.skip(3)
+    return stream
 
 
 def pair_cells(text: bytes, separator: int = TAB, nth: int = 1) -> Cells:
@@ -75,7 +86,9 @@ class LineEncoder(Container):
         from mapside.formats.arrow.ipc import batch_reader
 
         stretches = (
-            own for file in list_files(paths) for own in read_lines(file, None, MIB, 1 << 30)
+            own
+            for extent in whole(list_files(paths))
+            for own in read_lines(extent, None, MIB, 1 << 30)
         )
         cells = (pair_cells(stretch.text) for stretch in stretches)
         return batch_reader(self.schema, (Batch(own.rows, own) for own in cells))

@@ -5,13 +5,18 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from mapside.formats.batch import Batch, Type
-from mapside.storage.commit import Target
+from mapside.storage.commit import Drafts, Target
 from mapside.storage.files import Writer
 
+if TYPE_CHECKING:
+    from mapside.formats.source import Source
+
 PART_SIZE = 256 << 20
+
+Place = TypeVar("Place", Target, Drafts)
 
 
 class Chunk(NamedTuple):
@@ -20,7 +25,11 @@ class Chunk(NamedTuple):
     memory: int
 
 
-NEXT_PART = Chunk(None, 0, 0)  # from a job whose tasks each have a part of their own
+class NewPart(NamedTuple):
+    """From a job whose tasks each have a part of their own."""
+
+    number: int
+    memory: int = 0
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,10 @@ class Container(ABC):
     @abstractmethod
     def read_back(self, paths: Sequence[str]) -> Any:
         """What was written to these files, as a pyarrow.RecordBatchReader."""
+
+    def source(self, paths: Sequence[str]) -> Source | None:
+        """The same as an input that any process can read, though its types may differ."""
+        return None
 
 
 class Encoder(Container):
@@ -79,35 +92,41 @@ class File:
         self.writer.finish()
 
 
-class Sink:
+class Sink(Generic[Place]):
     """Writes chunks to a target: one file, or a folder of parts that each stand alone."""
 
-    def __init__(self, target: Target, encoder: Container) -> None:
-        self.target, self.encoder = target, encoder
+    def __init__(self, target: Place, encoder: Container, part: int | None = None) -> None:
+        """One task's sink has the number of its `part`. Else parts are cut by size."""
+        self.target: Place = target
+        self.encoder = encoder
         self.rows = 0
         self.parts: list[str] = []
+        self.next_part = part or 0
         self._file: File | None = None
-        self._parts_by_size = True
+        self._parts_by_size = part is None
 
-    def write(self, chunk: Chunk) -> None:
-        self._parts_by_size &= chunk is not NEXT_PART
+    def write(self, chunk: Chunk | NewPart) -> None:
+        if isinstance(chunk, NewPart):
+            self._parts_by_size, self.next_part = False, chunk.number
         is_full = self._parts_by_size and self._file and self._file.writer.size >= PART_SIZE
-        if self._file and self.target.is_folder and (is_full or chunk is NEXT_PART):
+        if self._file and self.target.is_folder and (is_full or isinstance(chunk, NewPart)):
             self._file.finish()
             self._file = None
-        file = self._current()
-        if chunk is not NEXT_PART:
+        file = self._file or self._begin()
+        if isinstance(chunk, Chunk):
             file.append(chunk)
             self.rows += chunk.rows
 
     def finish(self) -> None:
-        self._current().finish()
+        """An output with no rows still has a file."""
+        if self._file or not self.parts:
+            (self._file or self._begin()).finish()
 
-    def _current(self) -> File:
-        if self._file is None:
-            part = f"part-{len(self.parts):05}{self.encoder.suffix}"
-            self.parts.append(part if self.target.is_folder else "")
-            self._file = self.encoder.start(self.target.open(self.parts[-1]))
+    def _begin(self) -> File:
+        part = f"part-{self.next_part:05}{self.encoder.suffix}"
+        self.parts.append(part if self.target.is_folder else "")
+        self.next_part += 1
+        self._file = self.encoder.start(self.target.open(self.parts[-1]))
         return self._file
 
 

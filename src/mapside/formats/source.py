@@ -5,14 +5,21 @@ from __future__ import annotations
 import contextlib
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from mapside.core.columns import Columns, fold
 from mapside.core.errors import InputError
+from mapside.core.report import Tally
 from mapside.formats.batch import Batch, Type
+from mapside.formats.extents import Extent, Scan, whole
 from mapside.formats.sink import Schema
 from mapside.storage.inputs import InputFile, total_size
+
+if TYPE_CHECKING:
+    from mapside.formats.survey import Survey
 
 _MEMORY_PER_BYTE = 6  # about what a task needs for each byte of its split
 _MOST_SAMPLED = 32
@@ -61,6 +68,11 @@ class Source(ABC):
         self.casts: dict[int, Type] = {}  # from --types
         self.notes: list[str] = []
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A task needs the columns. What is private stays with the process that opened it."""
+        known = {name: own for name, own in vars(self).items() if not name.startswith("_")}
+        return known | {"files": (), "notes": []}
+
     @property
     def size(self) -> int | None:
         """The bytes as stored; None if the source can be read only once."""
@@ -78,6 +90,10 @@ class Source(ABC):
     @abstractmethod
     def splits(self, request: Request) -> Generator[Split, None, None]: ...
 
+    def scan(self, request: Request) -> Iterable[Split]:
+        """The splits, in the form that suits an engine best."""
+        return self.splits(request)
+
     def sample(self, request: Request, count: int) -> Generator[Split, None, None]:
         """Enough for `count` splits, from several places if the source allows."""
         room = count * request.split_size * _MEMORY_PER_BYTE
@@ -89,6 +105,30 @@ class Source(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Lets go of what was opened to learn the columns."""
+
+
+class FileSource(Source):
+    """Any process can read some of it."""
+
+    @abstractmethod
+    def read(self, request: Request, extents: Sequence[Extent]) -> Generator[Split, None, None]: ...
+
+    def splits(self, request: Request) -> Generator[Split, None, None]:
+        return self.read(request, whole(self.files))
+
+    def scan(self, request: Request) -> Iterable[Split]:
+        return Scan(self.files, partial(self.read, request))
+
+    def end_task(self) -> Iterable[Tally]:
+        return [Tally(notes=self.notes)]
+
+
+class LineSource(FileSource):
+    @abstractmethod
+    def survey(self, extent: Extent) -> Survey | None: ...
+
+    def scan(self, request: Request) -> Iterable[Split]:
+        return Scan(self.files, partial(self.read, request), self.survey, request.set_aside)
 
 
 def match_columns(first: Columns, other: Columns) -> list[int]:

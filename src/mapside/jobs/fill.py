@@ -4,20 +4,22 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from mapside.core.errors import InputError, check_at_least
+from mapside.core.report import Tally
 from mapside.formats.batch import Batch
 from mapside.formats.sink import Encoder
 from mapside.formats.source import Split
 from mapside.formats.spool import Spool
 from mapside.formats.text.options import TextOptions
 from mapside.jobs.inputs import open_input
-from mapside.jobs.job import STOP, Job, Tally
+from mapside.jobs.job import STOP, Job
+from mapside.jobs.options import Running, verb
 from mapside.jobs.result import Result
-from mapside.storage.inputs import PathLike
+from mapside.storage.paths import PathLike
 
 _REPEAT_BYTES = 1 << 22
 
@@ -31,6 +33,7 @@ class _Repeat:
     memory: int
 
 
+@verb
 def fill(
     source: Any,
     rows: int,
@@ -41,30 +44,22 @@ def fill(
     quote: str | None = None,
     encoding: str | None = None,
     dialect: str | None = None,
-    workers: int | None = None,
-    memory: int | str | None = None,
-    split_size: int | str | None = None,
-    temp_dir: PathLike | None = None,
-    engine: str = "local",
-    overwrite: bool = False,
-    report: PathLike | None = None,
-    quiet: bool = False,
+    **running: Unpack[Running],
 ) -> Result:
     """Writes exactly `rows` rows: those of `source`, from its first again as often as it takes."""
     check_at_least("the number of rows", rows, 0)
     options = TextOptions(header, delimiter, quote, encoding, dialect)
-    with Job(
-        "fill", workers, memory, split_size, engine, overwrite, report, quiet, None, temp_dir
-    ) as job:
-        table = job.reads(open_input(source, "the table", options, ()))
+    with Job("fill", output, **running) as job:
+        table = open_input(job, source, "the table", options, ())
         columns = range(len(table.columns))
-        job.writes(output, encoder := job.encoder(output, table.schema))
+        job.writes(encoder := job.encoder(table.schema))
         splits: Callable[[], Iterator[Split]] = partial(table.splits, job.request(table, columns))
         first_pass = splits()
         if table.size is None:
             spool = job.closes(Spool(job.temp_dir))
             first_pass, splits = spool.record(first_pass), spool.replay
-        counts = _count_rows(job, first_pass, table.size, rows)
+        with job.on_driver():  # which then sends each task the rows that it repeats
+            counts = _count_rows(job, first_pass, table.size, rows)
         if rows and not any(counts):
             raise InputError(f"{table.columns.owner} has no rows to repeat")
         job.run(

@@ -6,17 +6,19 @@ Each value is a hash of the seed and its row, so the rows are the same however t
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from mapside.core.cells import Words
 from mapside.core.errors import UsageError, check_at_least, check_choice
+from mapside.core.report import Tally
 from mapside.formats.batch import Batch
 from mapside.formats.sink import Encoder, Schema
-from mapside.jobs.job import Job, Tally
+from mapside.jobs.job import Job
+from mapside.jobs.options import Running, verb
 from mapside.jobs.result import Result
-from mapside.storage.inputs import PathLike
+from mapside.storage.paths import PathLike
 
 COLUMNS = {
     "relations": ("id", "concept_id", "parent_concept_id", "level"),
@@ -90,6 +92,7 @@ class _World:
             first_id += len(self.relations(concepts)[0])
 
 
+@verb
 def generate(
     table: str,
     *,
@@ -99,13 +102,7 @@ def generate(
     seed: int = 0,
     max_level: int | None = None,
     header: bool = True,
-    workers: int | None = None,
-    memory: int | str | None = None,
-    split_size: int | str | None = None,
-    engine: str = "local",
-    overwrite: bool = False,
-    report: PathLike | None = None,
-    quiet: bool = False,
+    **running: Unpack[Running],
 ) -> Result:
     """Makes the table "relations" or "annotations". Those of one `scale` join on `concept_id`.
 
@@ -123,9 +120,9 @@ def generate(
     check_at_least("--rows", rows, 0)
     check_at_least("--max-level", 1 if max_level is None else max_level, 1)
     world = _World(seed, max(round(CONCEPTS * scale), 2), max_level)
-    with Job("generate", workers, memory, split_size, engine, overwrite, report, quiet) as job:
+    with Job("generate", output, **running) as job:
         schema = Schema(COLUMNS[table], [pa.int64()] * len(COLUMNS[table]), header)
-        job.writes(output, encoder := job.encoder(output, schema))
+        job.writes(encoder := job.encoder(schema))
         if table == "relations":
             job.run(
                 "generating",

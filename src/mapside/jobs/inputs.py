@@ -1,25 +1,35 @@
 """Opens a job's inputs, and applies `--types` to them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mapside.core.columns import Pairs, parse_pairs
 from mapside.core.errors import UsageError
+from mapside.engine import Task
 from mapside.formats.choose import open_source
+from mapside.formats.extents import Scan
 from mapside.formats.source import Source
 from mapside.formats.text.options import TextOptions
+from mapside.jobs.job import Job
 from mapside.jobs.result import Result
 from mapside.operators.prepared import PreparedTable, is_prepared
-from mapside.storage.inputs import local_path
+from mapside.storage.inputs import total_size
+from mapside.storage.paths import location
 
 
-def open_input(given: Any, name: str, options: TextOptions, wanted: Sequence[str]) -> Source:
-    if isinstance(given, str | os.PathLike) and is_prepared(local_path(given)):
-        return PreparedTable(local_path(given))
+def open_input(
+    job: Job, given: Any, name: str, options: TextOptions, wanted: Sequence[str]
+) -> Source:
+    def collect(phase: str, task: Task, scan: Scan, consume: Callable[[Any], object]) -> None:
+        job.reads_files(scan.files)
+        job.run(phase, task, scan, total_size(scan.files), consume)
+
+    if isinstance(given, str | os.PathLike) and is_prepared(location(given)):
+        return job.reads(PreparedTable(location(given), job.temp_dir))
     if isinstance(given, Result):
-        return given.source(name)
-    return open_source(given, name, options, wanted)
+        return job.reads(given.source(name))
+    return job.reads(open_source(given, name, options, wanted, collect))
 
 
 def declare_types(sources: Sequence[Source], types: Pairs | None) -> None:

@@ -2,26 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from mapside.core.columns import Names, Pairs, parse_names
 from mapside.core.errors import UsageError
-from mapside.core.report import Report
+from mapside.core.report import Report, Tally
 from mapside.formats.batch import Batch
 from mapside.formats.sample import Sample
 from mapside.formats.source import Request, Source
 from mapside.formats.text.options import TextOptions
 from mapside.jobs import tables
 from mapside.jobs.inputs import declare_types, open_input
-from mapside.jobs.job import Job, Tally
+from mapside.jobs.job import Job
+from mapside.jobs.options import Running, verb
 from mapside.kernels.spans import count_bytes
 from mapside.operators.keys import Key
 from mapside.operators.prepared import TableSaver
 from mapside.operators.shuffle import Route
-from mapside.storage.commit import Target
-from mapside.storage.inputs import PathLike
+from mapside.storage.paths import PathLike
 
 
+@verb
 def prepare(
     right: Any,
     on: Names,
@@ -37,14 +38,7 @@ def prepare(
     encoding: str | None = None,
     dialect: str | None = None,
     bad_rows: PathLike | None = None,
-    workers: int | None = None,
-    memory: int | str | None = None,
-    split_size: int | str | None = None,
-    temp_dir: PathLike | None = None,
-    engine: str = "local",
-    overwrite: bool = False,
-    report: PathLike | None = None,
-    quiet: bool = False,
+    **running: Unpack[Running],
 ) -> Report:
     """Saves `right`, keyed by `on`, in the folder `output`, which `join` then takes as its right.
 
@@ -52,10 +46,8 @@ def prepare(
     """
     names = parse_names("--on", on)
     options = TextOptions(header, delimiter, quote, encoding, dialect)
-    with Job(
-        "prepare", workers, memory, split_size, engine, overwrite, report, quiet, bad_rows, temp_dir
-    ) as job:
-        source = job.reads(open_input(right, "the table", options, names))
+    with Job("prepare", output, bad_rows, **running) as job:
+        source = open_input(job, right, "the table", options, names)
         declare_types([source], types)
         key = Key.of(source, names, trim, ignore_case)
         columns = list(range(len(source.columns)))
@@ -63,7 +55,7 @@ def prepare(
             columns = sorted(
                 {*key.columns, *map(source.columns.find, parse_names("--select", select))}
             )
-        target = Target(output, overwrite=overwrite, stored=True)
+        target = job.outputs.target(output, stored=True)
         if target.is_stream:
             raise UsageError("a prepared table is a folder; name one with -o")
         job.stage(target)
@@ -75,7 +67,7 @@ def prepare(
         job.scan(
             "reading",
             partial(_send, key, columns, shuffle.route),
-            source.splits(request),
+            source.scan(request),
             source.size,
         )
         saver = TableSaver(target)

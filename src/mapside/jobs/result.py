@@ -9,13 +9,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mapside.core.columns import Columns
 from mapside.core.errors import UsageError
 from mapside.core.report import Report
 from mapside.formats.sink import Sink
 from mapside.formats.source import Source
+from mapside.storage.commit import Target
 from mapside.storage.files import writing
 from mapside.storage.inputs import list_files
-from mapside.storage.staging import Staging, clear_dead
+from mapside.storage.paths import absolute, is_remote
+from mapside.storage.staging import open_staging
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -24,33 +27,37 @@ if TYPE_CHECKING:
 class ResultFolder:
     """A temporary folder that lasts as long as this object."""
 
-    def __init__(self, temp_dir: str | None) -> None:
+    def __init__(self, parent: str | None) -> None:
         import tempfile
 
-        parent = Path(temp_dir or tempfile.gettempdir())
-        clear_dead(parent)
+        parent = absolute(parent or tempfile.gettempdir())
         with writing(f"a result to {parent} (see --temp-dir)"):
-            staging = Staging(parent)
+            staging = open_staging(parent)
         self.path = staging.path
         owner = os.getpid()  # a forked child must leave its parent's files alone
-        weakref.finalize(self, lambda: staging.remove() if os.getpid() == owner else None)
+        self.close = weakref.finalize(
+            self, lambda: staging.close() if os.getpid() == owner else None
+        )
 
 
 class Result:
     """A finished job. Any other job takes it as an input, as do pyarrow, Polars and DuckDB."""
 
     rows = 0
-    path: Path | None = None
+    path: Path | str | None = None  # a URL is a string
     _files: Sequence[str] = ()
     _folder: ResultFolder | None = None
 
-    def __init__(self, sink: Sink, report: Report, folder: ResultFolder | None) -> None:
+    def __init__(self, sink: Sink[Target], report: Report, folder: ResultFolder | None) -> None:
         self.rows = sink.rows
         self.columns = list(sink.encoder.schema.names)
         self.report = report
-        self.path = None if sink.target.is_stream or folder else sink.target.path
+        path = sink.target.path
+        self.path = (
+            None if sink.target.is_stream or folder else path if is_remote(path) else Path(path)
+        )
         self._encoder, self._folder = sink.encoder, folder
-        self._files = [str(sink.target.path / name) for name in sink.parts]
+        self._files = [f"{path}/{name}" if name else path for name in sink.parts]
 
     def __repr__(self) -> str:
         return f"<mapside.Result: {self.rows:,} rows of {', '.join(self.columns)}>"
@@ -93,6 +100,10 @@ class Result:
         """The rows as another job's input."""
         from mapside.formats.arrow.tables import table_source
 
+        own = self._encoder.source(self._files) if self.path or self._folder else None
+        if own and list(own.schema.types) == list(self._encoder.schema.types):
+            own.columns = Columns(name, tuple(self.columns))
+            return own
         if self._folder and not self.pair_files:
             return table_source(name, self.to_arrow())
         source = table_source(name, self._reader())

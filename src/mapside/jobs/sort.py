@@ -6,11 +6,13 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from mapside.core.cells import Cells
 from mapside.core.columns import Names, Pairs, parse_names
 from mapside.core.errors import MapsideError
+from mapside.core.report import Tally
+from mapside.engine import Reduction
 from mapside.formats.batch import Batch
 from mapside.formats.sample import Sample
 from mapside.formats.sink import Encoder
@@ -18,15 +20,17 @@ from mapside.formats.source import Request, Source
 from mapside.formats.text.options import TextOptions
 from mapside.formats.text.writer import TextEncoder
 from mapside.jobs.inputs import declare_types, open_input
-from mapside.jobs.job import Job, Tally
+from mapside.jobs.job import Job
+from mapside.jobs.options import Running, verb
 from mapside.jobs.result import Result
 from mapside.kernels.spans import count_bytes
 from mapside.operators.keys import Key
 from mapside.operators.shuffle import Route
 from mapside.operators.sorting import PIECE, Piece, Ranges
-from mapside.storage.inputs import PathLike
+from mapside.storage.paths import PathLike
 
 
+@verb
 def sort(
     source: Any,
     by: Names,
@@ -39,14 +43,7 @@ def sort(
     encoding: str | None = None,
     dialect: str | None = None,
     bad_rows: PathLike | None = None,
-    workers: int | None = None,
-    memory: int | str | None = None,
-    split_size: int | str | None = None,
-    temp_dir: PathLike | None = None,
-    engine: str = "local",
-    overwrite: bool = False,
-    report: PathLike | None = None,
-    quiet: bool = False,
+    **running: Unpack[Running],
 ) -> Result:
     """Sorts rows by the columns `by`; `-name` is descending. Equal rows keep their order.
 
@@ -55,21 +52,19 @@ def sort(
     given = parse_names("--by", by)
     names = [name.removeprefix("-") for name in given]
     options = TextOptions(header, delimiter, quote, encoding, dialect)
-    with Job(
-        "sort", workers, memory, split_size, engine, overwrite, report, quiet, bad_rows, temp_dir
-    ) as job:
-        table = job.reads(open_input(source, "the table", options, names))
+    with Job("sort", output, bad_rows, **running) as job:
+        table = open_input(job, source, "the table", options, names)
         declare_types([table], types)
         key = Key.of(table, names)
-        job.writes(output, encoder := job.encoder(output, table.schema))
+        job.writes(encoder := job.encoder(table.schema))
         rows = _Rows(key, [name.startswith("-") for name in given], encoder)
         request = job.request(table, range(len(table.columns)))
         ranges = _choose_ranges(job, table, request, rows)
         shuffle = job.shuffle("rows", ranges.partitions, job.budget.held // 2)
         job.scan(
-            "reading", partial(rows.send, ranges, shuffle.route), table.splits(request), table.size
+            "reading", partial(rows.send, ranges, shuffle.route), table.scan(request), table.size
         )
-        pieces = job.sorter(rows.width).ranged_pieces(shuffle)
+        pieces = Reduction(job.sorter(rows.width).ranged_pieces, [shuffle])
         job.run("sorting", rows.write, pieces, int(shuffle.sizes.sum()))
         return job.finish()
 

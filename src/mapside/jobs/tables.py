@@ -1,10 +1,13 @@
 """Builds a key table from a shuffle, as a step of a job."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Protocol
 
 from mapside.core.budget import MIB
-from mapside.jobs.job import Job, Tally
+from mapside.core.report import Tally
+from mapside.engine import Reduction
+from mapside.jobs.job import Job
 from mapside.operators.shuffle import Shuffle
 from mapside.operators.table import KeyTable, Part, Partition, PartShape, TableMemory, table_size
 from mapside.storage.scratch import ScratchFile
@@ -25,7 +28,8 @@ def count_partitions(size: float | None, job: Job, partners: float | None = 0) -
     size = _UNKNOWN_SIZE if size is None else size
     needed = _WORK_PER_BYTE * size * job.budget.workers / task_room(job)
     size = max(size, (_UNKNOWN_SIZE if partners is None else partners) / 4)
-    return int(min(max(min(size / _PARTITION, _MOST_PARTITIONS), needed) + 1, _LIMIT))
+    most = max(_MOST_PARTITIONS, 2 * job.engine.slots)
+    return int(min(max(min(size / _PARTITION, most), needed) + 1, _LIMIT))
 
 
 def task_room(job: Job) -> int:
@@ -37,8 +41,16 @@ def most_bytes(shuffle: Shuffle) -> int:
     return table_size(shuffle.sizes.sum(), shuffle.counts.sum(), len(shuffle.sizes))
 
 
-def partitions(job: Job, shuffle: Shuffle) -> list[Partition]:
-    return [Partition(shuffle, i, task_room(job), job.temp_dir) for i in range(len(shuffle.sizes))]
+def partitions(job: Job, shuffle: Shuffle) -> Reduction:
+    return Reduction(partitioner(job), [shuffle])
+
+
+def partitioner(job: Job) -> Callable[[Shuffle], list[Partition]]:
+    return partial(_partitions, task_room(job), job.temp_dir)
+
+
+def _partitions(room: int, temp_dir: str | None, shuffle: Shuffle) -> list[Partition]:
+    return [Partition(shuffle, i, room, temp_dir) for i in range(len(shuffle.sizes))]
 
 
 def build(job: Job, phase: str, shuffle: Shuffle, memory: int) -> KeyTable:

@@ -32,6 +32,13 @@ class Keys(NamedTuple):
         return Keys.of(self.cells.take(rows))
 
 
+class KeySample(NamedTuple):
+    """Some keys to look at. Only a phase's first matters, so a cluster sends back no other."""
+
+    keys: Cells
+    memory: int = 0
+
+
 @dataclass(frozen=True)
 class Key:
     """Some columns of a source, and how they are compared."""

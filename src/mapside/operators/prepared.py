@@ -7,20 +7,22 @@ import contextlib
 import json
 import os
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mapside.core.cells import PAD, Bytes, Cells
 from mapside.core.columns import Columns
-from mapside.core.errors import InputError
+from mapside.core.errors import InputError, StorageError
 from mapside.formats.batch import Batch, Type
 from mapside.formats.source import Request, Source, Split
 from mapside.operators.keys import Key
 from mapside.operators.records import unpack
 from mapside.operators.table import KeyTable, PartShape
 from mapside.storage.commit import Target
-from mapside.storage.inputs import InputFile, identity
-from mapside.storage.scratch import map_file
+from mapside.storage.inputs import list_files
+from mapside.storage.paths import is_remote
+from mapside.storage.scratch import copy_mapped, map_file
+from mapside.storage.stores import store_of
 
 FORMAT = 1
 TABLE, DESCRIPTION = "table.mapside", "table.json"
@@ -63,18 +65,21 @@ class TableSaver:
 
 def is_prepared(folder: str) -> bool:
     """Either file tells, so that a table which has lost the other is refused."""
-    with contextlib.suppress(OSError), open(os.path.join(folder, DESCRIPTION), "rb") as file:
+    store, path = store_of(folder), os.path.join(folder, DESCRIPTION)
+    if not ((found := store.status(folder)) and found.is_folder):
+        return False
+    with contextlib.suppress(OSError, StorageError), store.open(path) as file:
         if file.read(16) == b'{"mapside_table"':
             return True
-    return os.path.exists(os.path.join(folder, TABLE))
+    return bool(store.status(os.path.join(folder, TABLE)))
 
 
 class PreparedTable(Source):
     """A join probes it as it is, or reads its rows like those of any source."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, temp_dir: str | None) -> None:
         super().__init__()
-        self._folder = folder
+        self._folder, self._temp_dir = folder, temp_dir
         described = self._read_description()
         self.columns = Columns(folder, tuple(described["columns"]), described["header"])
         self.stored_types = _read_types(described["types"], len(self.columns))
@@ -88,25 +93,29 @@ class PreparedTable(Source):
         shapes = [PartShape(*part[:3]) for part in described["parts"]]
         keyless = described["rows_without_key"]
         self.is_unique = sum(shape.keys for shape in shapes) - bool(keyless) == self.rows - keyless
-        self.table = KeyTable(self._map(sum(shape.size for shape in shapes) + PAD), shapes)
+        self._table = KeyTable(self._map(sum(shape.size for shape in shapes) + PAD), shapes)
+
+    @property
+    def table(self) -> KeyTable:
+        return self._table
 
     def verify(self, part: int) -> None:
         """Kernels trust a table's positions, so no part is used before this."""
-        if _checksum(self.table.part(part).data) != self._checksums[part]:
+        if _checksum(self._table.part(part).data) != self._checksums[part]:
             raise self._damaged(f"part {part} fails its checksum")
 
     def splits(self, request: Request) -> Generator[Split, None, None]:
         row_size = (self.size or 0) / max(self.rows or 0, 1)
         for part in range(len(self._checksums)):
             self.verify(part)
-            for found, _ in self.table.records(part).walk():
-                for cells, _ in unpack(self.table.data, found, len(self.columns)):
+            for found, _ in self._table.records(part).walk():
+                for cells, _ in unpack(self._table.data, found, len(self.columns)):
                     yield _Rows(request, cells.rows * row_size, cells, self.stored_types)
 
     def _read_description(self) -> Any:
+        store = store_of(path := os.path.join(self._folder, DESCRIPTION))
         try:
-            with open(os.path.join(self._folder, DESCRIPTION), "rb") as file:
-                description = json.load(file)
+            description = json.loads(store.read_bytes(path) if store.status(path) else "")
             if description["mapside_table"] != FORMAT:
                 raise InputError(
                     f"{self._folder} has table format {description['mapside_table']}, and "
@@ -114,17 +123,17 @@ class PreparedTable(Source):
                 )
             if description["checksum"] == _table_checksum(description["table"]):
                 return description["table"]
-        except (FileNotFoundError, ValueError, LookupError, TypeError):
+        except (ValueError, LookupError, TypeError):
             pass
         raise self._damaged(f"{DESCRIPTION} is missing or changed")
 
     def _map(self, size: int) -> Bytes:
         path = os.path.join(self._folder, TABLE)
-        if not os.path.exists(path) or os.path.getsize(path) != size:
+        if not (found := store_of(path).status(path)) or found.size != size:
             raise self._damaged(f"{TABLE} is missing or has the wrong size")
-        with open(path, "rb") as file:
-            self.files = [InputFile(path, size, identity(os.fstat(file.fileno())), self._folder)]
-            return map_file(file.fileno())
+        self.files = [replace(file, folder=self._folder) for file in list_files([path])]
+        with self.files[0].open() as file:
+            return copy_mapped(file, self._temp_dir) if is_remote(path) else map_file(file.fileno())
 
     def _damaged(self, how: str) -> InputError:
         return InputError(f"the prepared table {self._folder} is damaged ({how}); prepare it again")

@@ -64,16 +64,35 @@ class Route:
         )
 
 
+class Received(NamedTuple):
+    """A run's bytes that have come from another process."""
+
+    data: Bytes
+
+    def release(self, end: int) -> None:
+        """They go all at once."""
+
+
 @dataclass
 class Run:
-    place: Pages | int  # its bytes, or where they are in the spill file
+    place: Pages | Received | int  # its bytes, or where they are in the spill file
     bounds: Words
     counts: Words
 
 
+def merge(blobs: Sequence[Blob]) -> Run:
+    sizes = np.sum([blob.sizes for blob in blobs], axis=0)
+    bounds = np.concatenate([[0], np.cumsum(sizes)])
+    pages, cursors = Pages(int(bounds[-1])), bounds[:-1].copy()
+    for blob in blobs:
+        scatter(blob.data, blob.sizes, len(sizes), pages.data, cursors)
+    return Run(pages, bounds, np.sum([blob.counts for blob in blobs], axis=0))
+
+
 class Shuffle:
-    def __init__(self, route: Route, memory: int, temp_dir: str | None) -> None:
-        self.route, self.memory, self._temp_dir = route, memory, temp_dir
+    def __init__(self, route: Route, memory: int, temp_dir: str | None, first: int = 0) -> None:
+        """On a cluster, a task has only some partitions: these, from the number `first` on."""
+        self.route, self.memory, self._temp_dir, self.first = route, memory, temp_dir, first
         self.sizes, self.counts = np.zeros((2, route.partitions), np.int64)
         self.held = self.spilled = 0
         self.runs: list[Run] = []
@@ -94,17 +113,15 @@ class Shuffle:
         if not self._blobs:
             return
         self.shrink(self.memory - 2 * self._pending)
-        sizes = np.sum([blob.sizes for blob in self._blobs], axis=0)
-        counts = np.sum([blob.counts for blob in self._blobs], axis=0)
-        bounds = np.concatenate([[0], np.cumsum(sizes)])
-        pages, cursors = Pages(int(bounds[-1])), bounds[:-1].copy()
-        for blob in self._blobs:
-            scatter(blob.data, blob.sizes, len(sizes), pages.data, cursors)
+        run = merge(self._blobs)
         self._blobs, self._pending = [], 0
-        self.runs.append(Run(pages, bounds, counts))
-        self.sizes += sizes
-        self.counts += counts
-        self.held += int(bounds[-1])
+        self.add_run(run)
+
+    def add_run(self, run: Run) -> None:
+        self.runs.append(run)
+        self.sizes += np.diff(run.bounds)
+        self.counts += run.counts
+        self.held += int(run.bounds[-1])
         self.shrink(self.memory)
 
     def shrink(self, memory: int) -> None:
@@ -113,9 +130,11 @@ class Shuffle:
             if self.held <= max(memory, 0):
                 return
             if not isinstance(run.place, int):
-                bulk = self.memory >= 2 * _RUN  # which takes a buffer that a small budget lacks
+                size = int(run.bounds[-1])
+                # Writing in bulk takes a buffer that a small budget lacks, and small runs waste.
+                bulk = self.memory >= 2 * _RUN and isinstance(run.place, Pages)
                 self._file = self._file or ScratchFile(self._temp_dir, bulk=bulk)
-                size, offset = int(run.bounds[-1]), self._file.size
+                offset = self._file.size
                 self._file.write(run.place.data.data[: size + PAD])
                 self._file.flush()
                 run.place = offset

@@ -7,8 +7,9 @@ Each key that bounds a range gets one to itself, which needs no sorting, so a hu
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,7 @@ PIECE = 4 * MIB  # the size that ranges aim at; a piece is sorted in a core's sh
 _WORK_PER_RECORD = 72  # bytes
 _UNKNOWN_SIZE = 512 * MIB
 _MOST_SPLITTERS = 2047
+_choosing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -48,25 +50,38 @@ class Ranges:
         return route.send_to(ranges, keys, values)
 
 
+class FirstKeys(NamedTuple):
+    keys: list[bytes]
+    memory: int = 0
+
+
 class FirstRanges:
     """Ranges from the first keys that come, for keys that no sample can foresee.
 
-    If they prove uneven, `Sorter` divides the large ones again.
+    If they prove uneven, `Sorter` divides the large ones again. The tasks of a cluster must agree
+    on them, so there they are fixed beforehand, from the first keys of a rehearsal.
     """
 
     def __init__(self, expected_bytes: float | None, room: int) -> None:
         size = _UNKNOWN_SIZE if expected_bytes is None else expected_bytes
         self._count = int(min(size / min(PIECE, room / 5), _MOST_SPLITTERS)) + 2
         self.partitions = 2 * self._count - 1
+        self._first: list[bytes] = []
         self._ranges: Ranges | None = None
-        self._lock = threading.Lock()
+
+    def fix(self, samples: Iterable[FirstKeys]) -> None:
+        self._ranges = Ranges.of([key for own in samples for key in own.keys], self._count)
 
     def send(self, route: Route, keys: Cells, values: Cells) -> Blob:
-        with self._lock:
+        with _choosing:
             if not self._ranges:
                 sample = keys.take(np.arange(0, keys.rows, keys.rows // (32 * self._count) + 1))
-                self._ranges = Ranges.of(sample.values(0), self._count)
+                self._first = sample.values(0)
+                self._ranges = Ranges.of(self._first, self._count)
         return self._ranges.send(route, keys, values)
+
+    def end_task(self) -> Iterator[FirstKeys]:
+        yield from [FirstKeys(self._first)] * bool(self._first)
 
 
 @dataclass(frozen=True)
@@ -128,7 +143,7 @@ class Sorter:
     def ranged_pieces(self, shuffle: Shuffle) -> Iterator[Piece]:
         """Of a whole shuffle that `Ranges` has filled."""
         for index in range(shuffle.route.partitions):
-            yield from self.pieces(shuffle, index, has_one_key=bool(index % 2))
+            yield from self.pieces(shuffle, index, has_one_key=bool((shuffle.first + index) % 2))
 
 
 def _sample(piece: Piece, ranges: float) -> Iterator[bytes]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from mapside.operators.records import Records
 from mapside.operators.shuffle import Shuffle
 from mapside.storage.scratch import Allocate, mapped_zeros
 
+_MARKS_AT_ONCE = 1 << 22
 _KEYS_PER_BUCKET = 4  # of 8 slots, so that few buckets overflow
 _WORK_PER_RECORD = 36  # bytes, while a part is built
 
@@ -85,6 +86,7 @@ class KeyTable:
     def __init__(self, data: Bytes, shapes: Sequence[PartShape]) -> None:
         """`data` is the parts end to end, with padding."""
         self.data, self.shapes = data, shapes
+        data.flags.writeable = False  # so that a cluster is sent it only once
         sizes, buckets, _ = np.array(shapes, np.int64).T
         self._starts = np.cumsum(sizes) - sizes
         self._table = Table(data, np.stack([self._starts, buckets], axis=1).ravel(), len(shapes))
@@ -102,8 +104,16 @@ class KeyTable:
         return Records(self.data, int(self._starts[part]) + shape.buckets * BUCKET, shape.keys)
 
 
+class Marked(NamedTuple):
+    at: int
+    bits: bytes  # compressed
+    memory: int = 0
+
+
 class Marks:
     """Which of a table's keys have been found: a bit at the position of each one's rows."""
+
+    _changed = False
 
     def __init__(self, table: KeyTable, room: int, temp_dir: str | None) -> None:
         size = len(table.data) // 8 + 1
@@ -112,7 +122,22 @@ class Marks:
         )
 
     def set(self, found: Words) -> None:
+        self._changed = True
         mark(found, len(found), self._bits)
+
+    def end_task(self) -> Iterator[Marked]:
+        """On a cluster, each task has marks of its own, which the driver merges."""
+        from isal import isal_zlib
+
+        for at in range(0, len(self._bits) * self._changed, _MARKS_AT_ONCE):
+            if (some := self._bits[at : at + _MARKS_AT_ONCE]).any():
+                yield Marked(at, isal_zlib.compress(some.data, 1))
+
+    def merge(self, marked: Marked) -> None:
+        from isal import isal_zlib
+
+        bits = np.frombuffer(isal_zlib.decompress(marked.bits), np.uint8)
+        self._bits[marked.at : marked.at + len(bits)] |= bits
 
     def get(self, found: Words) -> np.ndarray:
         return np.asarray(self._bits[found >> 3] >> (found & 7) & 1, bool)

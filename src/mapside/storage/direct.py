@@ -12,7 +12,7 @@ import time
 import numpy as np
 
 from mapside.core.pages import Pages
-from mapside.storage.files import Writer, writing
+from mapside.storage.files import FileWriter, writing
 
 WINDOW = 8 << 20  # each is written one way, and timed
 
@@ -22,7 +22,7 @@ _GAIN = 1.5
 _PATIENCE = 20  # the slower way is tried again after this many times what it took
 
 
-class AdaptiveWriter(Writer):
+class AdaptiveWriter(FileWriter):
     def __init__(
         self, descriptor: int, name: str, *, durable: bool = False, may_bypass: bool = True
     ) -> None:

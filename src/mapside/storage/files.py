@@ -4,10 +4,11 @@ import contextlib
 import ctypes
 import errno
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from pathlib import Path
+from typing import Any
 
-from mapside.core.errors import MapsideError
+from mapside.core.errors import StorageError
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _HERE, _EXCHANGE = -100, 2  # AT_FDCWD, RENAME_EXCHANGE
@@ -15,13 +16,33 @@ _KEEP_SIZE = 1  # FALLOC_FL_KEEP_SIZE
 _RESERVE_FROM = 1 << 18
 
 
-class Writer:
-    """Appends to a file descriptor, which it owns."""
+class Writer(ABC):
+    """Appends to a file in any store."""
 
-    def __init__(self, descriptor: int, name: str, *, is_file: bool, durable: bool = False) -> None:
-        self.descriptor = descriptor
+    receipt: Any = None  # by which a commit finds a draft
+
+    def __init__(self, name: str) -> None:
         self.name = name
         self.size = 0
+
+    @abstractmethod
+    def write(self, data: bytes | memoryview) -> None: ...
+
+    @abstractmethod
+    def finish(self) -> None:
+        """Closes a file that is whole. A second call does nothing."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Lets go of it, whole or not."""
+
+
+class FileWriter(Writer):
+    """It owns its descriptor."""
+
+    def __init__(self, descriptor: int, name: str, *, is_file: bool, durable: bool = False) -> None:
+        super().__init__(name)
+        self.descriptor = descriptor
         self._reserves = is_file and hasattr(_libc, "fallocate")
         self._durable = durable
 
@@ -58,10 +79,10 @@ def writing(name: str) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise MapsideError(f"cannot write {name}: {error.strerror or error}") from error
+        raise StorageError(f"cannot write {name}: {error.strerror or error}") from error
 
 
-def sync_folder(path: Path) -> None:
+def sync_folder(path: str) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -69,11 +90,11 @@ def sync_folder(path: Path) -> None:
         os.close(descriptor)
 
 
-def exchange(one: Path, other: Path) -> bool:
+def exchange(one: str, other: str) -> bool:
     """Swaps two paths in one step, if the system and the file system can."""
     if not hasattr(_libc, "renameat2"):
         return False
-    if _libc.renameat2(_HERE, bytes(one), _HERE, bytes(other), _EXCHANGE) == 0:
+    if _libc.renameat2(_HERE, os.fsencode(one), _HERE, os.fsencode(other), _EXCHANGE) == 0:
         return True
     code = ctypes.get_errno()
     if code in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):

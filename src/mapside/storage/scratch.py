@@ -1,5 +1,6 @@
 """Room on disk for what does not fit in memory. The files have no names, so none is left behind."""
 
+import contextlib
 import mmap
 import os
 from collections.abc import Callable
@@ -52,6 +53,14 @@ class ScratchFile(AdaptiveWriter):
 
 def map_file(descriptor: int) -> Bytes:
     return np.frombuffer(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ), np.uint8)
+
+
+def copy_mapped(file: Any, folder: str | None) -> Bytes:
+    """The rest of an open file, by way of the disk, so that it takes none of the budget."""
+    with contextlib.closing(ScratchFile(folder)) as copy:
+        while data := file.read(4 << 20):
+            copy.write(data)
+        return map_file(copy.descriptor)
 
 
 def mapped_zeros(folder: str | None, count: int, dtype: Any) -> NDArray[Any]:

@@ -3,11 +3,10 @@
 import contextlib
 import fcntl
 import io
-import os
 import sys
 from typing import Any
 
-from mapside.core.errors import InputError
+from mapside.core.errors import InputError, StorageError
 from mapside.storage.compression import MAGIC_SIZE, codec_of_content
 from mapside.storage.inputs import InputFile
 
@@ -18,14 +17,14 @@ class _Raw(io.RawIOBase):
     """Looks at a file's first bytes without using them up, and counts what is read."""
 
     def __init__(self, file: InputFile) -> None:
-        self.file = io.BytesIO()  # for `close`, should opening fail
-        self.file = io.FileIO(file.path if file.descriptor is None else os.dup(file.descriptor))  # type: ignore[assignment]
+        self.file: Any = io.BytesIO()  # for `close`, should opening fail
+        self.file = file.open()
         if file.size is None:
             widen_pipe(self.file.fileno())
         self.head = b""
         while len(self.head) < MAGIC_SIZE and (more := self.file.read(MAGIC_SIZE)):
             self.head += more
-        self.position = 0
+        self.position, self._most = 0, sys.maxsize
 
     def readable(self) -> bool:
         return True
@@ -35,9 +34,13 @@ class _Raw(io.RawIOBase):
             count = len(ahead)
             target[:count] = ahead
         else:
-            count = self.file.readinto(target)
+            count = self.file.readinto(memoryview(target)[: self._most - self.position])
         self.position += count
         return count
+
+    def narrow(self, start: int, size: int) -> None:
+        self.file.seek(start)
+        self.head, self.position, self._most = b"", 0, size
 
     def close(self) -> None:
         self.file.close()
@@ -54,6 +57,8 @@ class Stream:
         self._bytes: Any = self.codec.open(self._raw) if self.codec else self._raw
         self._text = encoding and io.TextIOWrapper(self._bytes, encoding, newline="")  # type: ignore[type-var]
         self._ahead = memoryview(b"")
+        self.offset = 0  # of the next byte in the text
+        self.can_seek = file.size is not None and not (self.codec or encoding)
 
     @property
     def consumed(self) -> int:
@@ -65,6 +70,7 @@ class Stream:
         filled = 0
         while filled < len(target) and (count := self._read_some(target[filled:])):
             filled += count
+        self.offset += filled
         return filled
 
     def peek(self, size: int) -> bytes:
@@ -72,11 +78,18 @@ class Stream:
         target = memoryview(bytearray(size))
         head = bytes(target[: self.fill(target)])
         self._ahead = memoryview(head + self._ahead)
+        self.offset -= len(head)
         return head
 
     def skip(self, size: int) -> None:
         """Passes over bytes that `peek` has shown."""
         self._ahead = self._ahead[size:]
+        self.offset += size
+
+    def narrow(self, start: int, stop: int) -> None:
+        """Makes it a stream of these bytes alone, if it `can_seek`."""
+        self._raw.narrow(start, stop - start)
+        self._ahead, self.offset = memoryview(b""), start
 
     def close(self) -> None:
         self._raw.close()
@@ -87,6 +100,8 @@ class Stream:
                 self._ahead = memoryview(self._text.read(len(target)).encode())
             if not self._text and not self._ahead:
                 return int(self._bytes.readinto(target))
+        except StorageError:
+            raise
         except UnicodeError as error:
             raise InputError(f"{self.name} does not fit its --encoding: {error}") from None
         except Exception as error:  # each codec has its own kinds of error

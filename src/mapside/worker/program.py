@@ -61,6 +61,23 @@ def load_file(path: str) -> list[Functions]:
     return [functions_of(step) for step in (steps if isinstance(steps, list | tuple) else [module])]
 
 
+def users_modules() -> dict[str, list[str]]:
+    """The files of imported modules that are not installed, by their folder on the path."""
+    import sysconfig
+
+    installed = (*sysconfig.get_paths().values(), _OWN_CODE)
+    found: dict[str, list[str]] = {}
+    for name, module in list(sys.modules.items()):
+        path = getattr(module, "__dict__", {}).get("__file__")
+        if name == "__main__" or name.startswith(JOB_MODULE) or not isinstance(path, str):
+            continue
+        if not path.startswith(installed) and "site-packages" not in path and os.path.exists(path):
+            depth = name.count(".") + 1 + path.endswith("__init__.py")
+            root = os.path.abspath(os.path.join(path, *[".."] * depth))
+            found.setdefault(root, []).append(os.path.abspath(path))
+    return {root: sorted(set(paths)) for root, paths in sorted(found.items())}
+
+
 def dumps(value: Any) -> bytes:
     """Classes and functions from a notebook need cloudpickle, which is slower."""
     try:

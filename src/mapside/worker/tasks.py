@@ -4,6 +4,7 @@ import gc
 import itertools
 import operator
 import pickle
+import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -28,9 +29,11 @@ class Program(NamedTuple):
     path: str | None  # of a job file, which each worker loads for itself
     step: int
     pickled: bytes  # the functions that are not in that file
+    roots: tuple[str, ...] = ()  # on a node, the folders with the user's own modules
 
     def load(self) -> Functions:
         if self not in _programs:
+            sys.path += [root for root in self.roots if root not in sys.path]
             in_file = load_file(self.path)[self.step] if self.path else {}
             _programs[self] = in_file | pickle.loads(self.pickled)
         return _programs[self]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -15,64 +16,75 @@ from mapside.core.errors import InputError
 from mapside.formats.arrow.buffers import text_scalar
 from mapside.formats.arrow.source import ArrowSource, Stretch
 from mapside.formats.arrow.types import plain_type
-from mapside.formats.source import Request, match_columns
+from mapside.formats.extents import Extent, whole
+from mapside.formats.source import FileSource, Request, Split, match_columns
 from mapside.storage.inputs import InputFile
+from mapside.storage.paths import is_remote
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Contents(NamedTuple):
     schema: pa.Schema
-    rows: int
+    groups: Sequence[int]  # the rows of each stretch that can be read by itself
 
 
-class TypedFiles(ArrowSource):
+class TypedFiles(ArrowSource, FileSource):
+    _contents: Mapping[InputFile, Contents] = {}
+
     def __init__(self, files: Sequence[InputFile]) -> None:
         self.files = files
-        self._contents = [self._checked_contents(file) for file in files]
-        self._constants = [
-            _folder_values(file, own.schema)
-            for file, own in zip(files, self._contents, strict=True)
-        ]
-        schemas = [
-            pa.schema([*own.schema, *((name, pa.string()) for name in constants)])
-            for own, constants in zip(self._contents, self._constants, strict=True)
-        ]
+        self._contents = {file: self._checked_contents(file) for file in files}
+        schemas = [_with_folder_columns(file, self._contents[file].schema) for file in files]
         super().__init__(files[0].name, schemas[0])
-        self.rows = sum(contents.rows for contents in self._contents)
-        self._orders = []
+        self.rows = sum(sum(self._contents[file].groups) for file in files)
         for file, schema in zip(files, schemas, strict=True):
-            order = match_columns(self.columns, Columns(file.name, tuple(schema.names)))
-            self._orders.append(order)
-            for column, place in enumerate(order):
+            for column, place in enumerate(self._order(file, schema)):
                 self._widen(column, plain_type(schema.field(place).type), file.name)
 
     @abstractmethod
     def contents(self, file: InputFile) -> Contents: ...
 
     @abstractmethod
-    def read(
-        self, file: InputFile, places: list[int], size: int, start: float
+    def batches(
+        self, file: InputFile, places: list[int], size: int, groups: range
     ) -> Iterator[pa.RecordBatch]:
-        """Batches of about `size` bytes, from about the fraction `start` of the file on."""
+        """Of about `size` bytes each."""
+
+    def read(self, request: Request, extents: Sequence[Extent]) -> Generator[Split, None, None]:
+        return self.cut(request, (self._stretch(request, extent) for extent in extents))
 
     def stretches(self, request: Request, start: float) -> Iterator[Stretch]:
         first, inside = divmod(start * len(self.files), 1)
-        for i in range(int(first), len(self.files)):
-            file = self.files[i]
-            batches = self._batches(i, request, inside if i == first else 0)
-            yield Stretch(file.name, batches, (file.size or 0) / max(self._contents[i].rows, 1))
+        extent, *others = whole(self.files[int(first) :])
+        size, count = extent.file.size or 0, len(self._contents[extent.file].groups) or 1
+        for own in (replace(extent, start=int(inside * count) * size // count, stop=size), *others):
+            yield self._stretch(request, own)
 
-    def _batches(self, index: int, request: Request, start: float) -> Iterator[pa.RecordBatch]:
-        width, constants = len(self._contents[index].schema), list(self._constants[index].values())
-        places = [self._orders[index][column] for column in request.columns]
+    def _stretch(self, request: Request, extent: Extent) -> Stretch:
+        file = extent.file
+        schema, sizes = self._contents.get(file) or self._checked_contents(file)
+        groups = extent.share(len(sizes))
+        batches = self._requested(request, file, schema, groups)
+        row_size = (file.size or 0) / max(sum(sizes), 1)
+        return Stretch(file.name, batches, row_size, 1 + sum(sizes[: groups.start]))
+
+    def _requested(
+        self, request: Request, file: InputFile, schema: pa.Schema, groups: range
+    ) -> Iterator[pa.RecordBatch]:
+        width, constants = len(schema), list(_folder_values(file, schema).values())
+        order = self._order(file, _with_folder_columns(file, schema))
+        places = [order[column] for column in request.columns]
         stored = [place for place in places if place < width] or [0]  # a column, to count rows by
-        for batch in self.read(self.files[index], stored, request.split_size, start):
+        for batch in self.batches(file, stored, request.split_size, groups) if groups else ():
             arrays = dict(zip(stored, batch.columns, strict=True))
             arrays |= {p: pa.repeat(constants[p - width], len(batch)) for p in places if p >= width}
             yield pa.record_batch(list(arrays.values()), names=list(map(str, arrays))).select(
                 list(map(str, places))
             )
+
+    def _order(self, file: InputFile, schema: pa.Schema) -> list[int]:
+        return match_columns(self.columns, Columns(file.name, tuple(schema.names)))
 
     def _checked_contents(self, file: InputFile) -> Contents:
         if file.size is None:
@@ -114,16 +126,28 @@ def _folder_values(file: InputFile, schema: pa.Schema) -> dict[str, pa.Scalar]:
     }
 
 
-class IpcFiles(TypedFiles):
-    def contents(self, file: InputFile) -> Contents:
-        with pa.memory_map(file.path) as mapped:
-            reader = pa.ipc.open_file(mapped)
-            return Contents(reader.schema, reader.count_rows())
+def _with_folder_columns(file: InputFile, schema: pa.Schema) -> pa.Schema:
+    return pa.schema([*schema, *((name, pa.string()) for name in _folder_values(file, schema))])
 
-    def read(
-        self, file: InputFile, places: list[int], size: int, start: float
+
+def open_native(file: InputFile, mapped: bool) -> pa.NativeFile:
+    if is_remote(file.path):
+        return pa.PythonFile(file.open(), mode="r")
+    return pa.memory_map(file.location) if mapped else pa.OSFile(file.location)
+
+
+class IpcFiles(TypedFiles):
+    """A file is one group, as its footer does not give each batch's rows."""
+
+    def contents(self, file: InputFile) -> Contents:
+        with open_native(file, mapped=True) as native:
+            reader = pa.ipc.open_file(native)
+            return Contents(reader.schema, [reader.count_rows()])
+
+    def batches(
+        self, file: InputFile, places: list[int], size: int, groups: range
     ) -> Iterator[pa.RecordBatch]:
-        with pa.memory_map(file.path) as mapped:
-            reader = pa.ipc.open_file(mapped)
-            for i in range(int(start * reader.num_record_batches), reader.num_record_batches):
+        with open_native(file, mapped=True) as native:
+            reader = pa.ipc.open_file(native)
+            for i in range(reader.num_record_batches):
                 yield reader.get_batch(i).select(places)

@@ -6,10 +6,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from mapside.formats.arrow.files import IpcFiles, open_native
 from mapside.formats.arrow.types import cast
 from mapside.formats.batch import Batch
 from mapside.formats.sink import Chunk, Encoder, File, Schema
+from mapside.formats.source import Source
 from mapside.storage.files import Writer
+from mapside.storage.inputs import list_files
 
 
 def arrow_schema(schema: Schema) -> pa.Schema:
@@ -41,8 +44,11 @@ class IpcEncoder(Encoder):
             yield Chunk(data, batch.rows, data.get_total_buffer_size())
 
     def read_back(self, paths: Sequence[str]) -> pa.RecordBatchReader:
-        tables = [pa.ipc.open_file(pa.memory_map(path)).read_all() for path in paths]
-        return pa.concat_tables(tables).to_reader()
+        files = (open_native(file, mapped=True) for file in list_files(paths))
+        return pa.concat_tables([pa.ipc.open_file(own).read_all() for own in files]).to_reader()
+
+    def source(self, paths: Sequence[str]) -> Source:
+        return IpcFiles(list_files(paths))
 
     def start(self, writer: Writer) -> File:
         return IpcFile(writer, arrow_schema(self.schema))

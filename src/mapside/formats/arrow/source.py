@@ -7,7 +7,7 @@ import itertools
 from abc import abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -27,6 +27,7 @@ class Stretch(NamedTuple):
     name: str
     batches: Iterable[pa.RecordBatch]  # of the requested columns
     row_size: float  # as stored
+    first_row: int = 1
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,13 @@ class ArrowSplit(Split):
     @property
     def memory(self) -> int:
         return 8 * self.size + 48 * self.rows
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A slice would be pickled with all of its buffers."""
+        arrays = {
+            c: pa.concat_arrays([plain(own, self.types[c])]) for c, own in self.arrays.items()
+        }
+        return vars(self) | {"arrays": arrays}
 
     def parse(self) -> Batch:
         def locate(row: int, problem: str) -> BadRow:
@@ -62,8 +70,10 @@ class ArrowSource(Source):
         """The rows from about the fraction `start` of the source on."""
 
     def splits(self, request: Request, start: float = 0) -> Generator[Split, None, None]:
-        for name, batches, row_size in self.stretches(request, start):
-            row = 1
+        return self.cut(request, self.stretches(request, start))
+
+    def cut(self, request: Request, stretches: Iterable[Stretch]) -> Generator[Split, None, None]:
+        for name, batches, row_size, row in stretches:
             try:
                 for piece, size in _even(batches, request.split_size):
                     arrays = dict(zip(request.columns, piece.columns, strict=True))

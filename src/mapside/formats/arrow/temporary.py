@@ -8,7 +8,6 @@ import itertools
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -17,13 +16,13 @@ from mapside.core.cells import words
 from mapside.formats.arrow.ipc import IpcFile, arrow_schema, record_batch
 from mapside.formats.batch import Batch
 from mapside.formats.sink import Chunk, Encoder, File, Schema
-from mapside.storage.files import Writer, writing
+from mapside.storage.files import FileWriter, Writer, writing
 
 
 class TemporaryEncoder(Encoder):
     suffix = ""
 
-    def __init__(self, schema: Schema, folder: Path) -> None:
+    def __init__(self, schema: Schema, folder: str) -> None:
         self.schema, self._folder = schema, folder
         self._own = threading.local()
         self._numbers = itertools.count()
@@ -58,14 +57,14 @@ class TemporaryEncoder(Encoder):
             file.writer.close()
 
     def _create(self, number: int) -> Writer:
-        name = f"a result to {self._folder.parent} (see --temp-dir)"
+        name = f"a result to {os.path.dirname(self._folder)} (see --temp-dir)"
         with writing(name):
-            return Writer(
+            return FileWriter(
                 os.open(self._path(number), os.O_WRONLY | os.O_CREAT, 0o600), name, is_file=True
             )
 
     def _path(self, number: int) -> str:
-        return str(self._folder / f"{number}.arrow")
+        return f"{self._folder}/{number}.arrow"
 
 
 class _Index(File):

@@ -1,5 +1,6 @@
 """Parses JSON lines. pyarrow is fast but tells little, so Python's parser explains failures."""
 
+import contextlib
 import json
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -46,6 +47,8 @@ def with_text(line: bytes, value: dict[str, Any], names: Collection[str]) -> byt
 class FieldTypes:
     """The fields of all the lines seen, and a type for each. None stands for a mix of types."""
 
+    memory = 0
+
     def __init__(self) -> None:
         self.types: dict[str, pa.DataType | None] = {}
 
@@ -66,17 +69,22 @@ class FieldTypes:
             except pa.ArrowException:
                 self.types[name] = None
 
+    def merge(self, other: "FieldTypes") -> None:
+        for name, kind in other.types.items():
+            self._widen(name, kind)
+
     def _add(self, schema: pa.Schema) -> None:
         for field in schema:
-            kind = _unguessed(field.type)
-            if (known := self.types.setdefault(field.name, kind)) is not None and known != kind:
-                both = [pa.schema([("", known)]), pa.schema([("", kind)])]
-                try:
-                    self.types[field.name] = pa.unify_schemas(
-                        both, promote_options="permissive"
-                    ).types[0]
-                except pa.ArrowException:
-                    self.types[field.name] = None
+            self._widen(field.name, _unguessed(field.type))
+
+    def _widen(self, name: str, kind: pa.DataType | None) -> None:
+        if (known := self.types.setdefault(name, kind)) is None or known == kind:
+            return
+        self.types[name] = None
+        if kind is not None:
+            both = [pa.schema([("", known)]), pa.schema([("", kind)])]
+            with contextlib.suppress(pa.ArrowException):
+                self.types[name] = pa.unify_schemas(both, promote_options="permissive").types[0]
 
 
 def _unguessed(kind: pa.DataType) -> pa.DataType:

@@ -6,11 +6,13 @@ once for their types before the job begins. A pipe gets the types of its first l
 
 from __future__ import annotations
 
-import codecs
 import contextlib
+import itertools
 import re
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,12 +20,15 @@ import pyarrow as pa
 from mapside.core.budget import LONGEST_RECORD, MIB
 from mapside.core.columns import Columns
 from mapside.core.errors import InputError
+from mapside.core.report import Tally
 from mapside.formats.arrow import buffers
 from mapside.formats.batch import SET_ASIDE, BadRow, Batch
-from mapside.formats.cutter import Cut, cut_stream
+from mapside.formats.cutter import Cut, cut_extent
+from mapside.formats.extents import Collect, Extent, Scan
 from mapside.formats.jsonl.parse import FieldTypes, objects, parse, with_text
-from mapside.formats.lines import LINES
-from mapside.formats.source import Request, Source, Split
+from mapside.formats.lines import LINES, skip_bom, survey_lines
+from mapside.formats.source import LineSource, Request, Split
+from mapside.formats.survey import Survey
 from mapside.storage.inputs import InputFile
 from mapside.storage.streams import Stream
 
@@ -31,38 +36,52 @@ _PIPE_SAMPLE = 4 * MIB
 _LONG_INTEGER = re.compile(rb"[:\[,]\s*-?\d{16,}\s*[,\]}]")
 
 
-class JsonSource(Source):
+class JsonSource(LineSource):
+    _opened: dict[InputFile, Stream] = {}  # noqa: RUF012
+
     def __init__(
-        self, files: Sequence[InputFile], first: Stream, encoding: str | None, wanted: Sequence[str]
+        self,
+        files: Sequence[InputFile],
+        first: Stream,
+        encoding: str | None,
+        wanted: Sequence[str],
+        collect: Collect,
     ) -> None:
         super().__init__()
-        self.files, self._encoding = files, encoding
-        self._opened = {0: first}
+        self.files, self.encoding = files, encoding
+        self._opened = {files[0]: first}
         fields = FieldTypes()
-        for index, file in enumerate(files):
-            if file.size is None:
-                stream = self._opened[index] = self._open(index)
+        for is_pipe, alike in itertools.groupby(files, lambda file: file.size is None):
+            if not is_pipe:
+                cuts = partial(self._all_cuts, Request((), MIB, LONGEST_RECORD))
+                collect(
+                    "learning the fields",
+                    _learn,
+                    Scan(list(alike), cuts, self.survey),
+                    fields.merge,
+                )
+                continue
+            for file in alike:
+                stream = self._opened[file] = self._open(file)
                 head = stream.peek(_PIPE_SAMPLE)
                 fields.learn(head if len(head) < _PIPE_SAMPLE else head.rpartition(b"\n")[0])
-            else:
-                for cut in self._cuts(index, Request((), MIB, LONGEST_RECORD)):
-                    fields.learn(_text(cut))
         types = fields.types or dict.fromkeys(wanted or ["value"], pa.null())  # a file with no rows
-        self._mixed = {column for column, kind in enumerate(types.values()) if kind is None}
+        self.mixed = {column for column, kind in enumerate(types.values()) if kind is None}
         self.columns = Columns(files[0].name, tuple(types))
         self.stored_types = [pa.string() if kind is None else kind for kind in types.values()]
 
-    def splits(self, request: Request) -> Generator[Split, None, None]:
+    def read(self, request: Request, extents: Sequence[Extent]) -> Generator[Split, None, None]:
         names = self.columns.names
-        for column in self._mixed.intersection(request.columns) - request.casts.keys():
+        for column in self.mixed.intersection(request.columns) - request.casts.keys():
             raise InputError(
                 f"{self.columns.owner}: the field {names[column]!r} mixes types; "
                 f"pass --types {names[column]}=string, or leave it out with --select"
             )
         # Through a float, a declared type would lose digits.
         floats = {column for column in request.casts if "double" in str(self.stored_types[column])}
-        as_text = {names[column] for column in self._mixed | floats}
-        for index, file in enumerate(self.files):
+        as_text = {names[column] for column in self.mixed | floats}
+        for extent in extents:
+            file = extent.file
             # Only in a pipe can a field be new, and to see one all fields must be parsed.
             parsed = range(len(names)) if file.size is None else request.columns
             schema = pa.schema(
@@ -71,7 +90,7 @@ class JsonSource(Source):
                     for c in parsed
                 ]
             )
-            for cut in self._cuts(index, request):
+            for cut in self._cuts(request, extent):
                 others = "error" if file.size is None else "ignore"
                 yield JsonSplit(
                     request,
@@ -88,15 +107,26 @@ class JsonSource(Source):
         while self._opened:
             self._opened.popitem()[1].close()
 
-    def _open(self, index: int) -> Stream:
-        stream = self._opened.pop(index, None) or Stream(self.files[index], self._encoding)
-        if stream.peek(3) == codecs.BOM_UTF8:
-            stream.skip(3)
-        return stream
+    def survey(self, extent: Extent) -> Survey | None:
+        return survey_lines(self.encoding, extent)
 
-    def _cuts(self, index: int, request: Request) -> Iterator[Cut]:
-        with contextlib.closing(self._open(index)) as stream:
-            yield from cut_stream(stream, LINES, 1, request, self.files[index].size)
+    def _open(self, file: InputFile) -> Stream:
+        is_open = file in self._opened
+        return skip_bom(self._opened.pop(file) if is_open else Stream(file, self.encoding))
+
+    def _cuts(self, request: Request, extent: Extent) -> Iterator[Cut]:
+        with contextlib.closing(self._open(extent.file)) as stream:
+            yield from cut_extent(stream, extent, LINES, 1, request)
+
+    def _all_cuts(self, request: Request, extents: Sequence[Extent]) -> Iterator[Cut]:
+        return (cut for extent in extents for cut in self._cuts(request, extent))
+
+
+def _learn(cut: Cut) -> Iterator[Any]:
+    fields = FieldTypes()
+    fields.learn(_text(cut))
+    yield fields
+    yield Tally(consumed=cut.consumed)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from mapside.formats.arrow.ipc import arrow_schema, batch_reader, record_batch
 from mapside.formats.arrow.text import json_objects
 from mapside.formats.arrow.types import survives_text
 from mapside.formats.batch import Batch
+from mapside.formats.extents import collect_here
 from mapside.formats.jsonl.reader import JsonSource
 from mapside.formats.sink import Chunk, Encoder, File, Schema, bytes_chunk
 from mapside.formats.source import Request, Split
@@ -40,7 +41,7 @@ class JsonEncoder(Encoder):
 
     def read_back(self, paths: Sequence[str]) -> pa.RecordBatchReader:
         files, names = list_files(paths), self.schema.names
-        source = JsonSource(files, Stream(files[0]), None, names)
+        source = JsonSource(files, Stream(files[0]), None, names, collect_here)
         for column, kind in enumerate(self.schema.types):
             if kind is None or survives_text(kind):
                 source.casts[column] = kind or pa.string()

@@ -1,14 +1,16 @@
 """Reads the columns that a job needs from Parquet files."""
 
+import contextlib
 from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mapside.core.budget import PARQUET_OVERHEAD
-from mapside.formats.arrow.files import Contents, TypedFiles
+from mapside.formats.arrow.files import Contents, TypedFiles, open_native
 from mapside.formats.arrow.source import decoded_size
 from mapside.storage.inputs import InputFile
+from mapside.storage.paths import is_remote
 
 _FIRST_ROWS = 64
 _GROWTH = 8
@@ -20,32 +22,31 @@ class ParquetFiles(TypedFiles):
 
     def contents(self, file: InputFile) -> Contents:
         with _open(file) as parquet:
-            return Contents(parquet.schema_arrow, parquet.metadata.num_rows)
+            footer = parquet.metadata
+            rows = [footer.row_group(i).num_rows for i in range(footer.num_row_groups)]
+            return Contents(parquet.schema_arrow, rows)
 
-    def read(
-        self, file: InputFile, places: list[int], size: int, start: float
+    def batches(
+        self, file: InputFile, places: list[int], size: int, groups: range
     ) -> Iterator[pa.RecordBatch]:
         """Nothing in a footer tells how large rows decode, so batches start small and adapt."""
         with _open(file) as parquet:
             names = [parquet.schema_arrow.names[place] for place in places]
             paths = parquet.reader.column_paths
             leaves = [i for i, path in enumerate(paths) if path[0] in names]
-            groups = range(int(start * parquet.num_row_groups), parquet.num_row_groups)
             rows = _FIRST_ROWS
-            batches = (
-                parquet.reader.iter_batches(rows, groups, leaves, use_threads=False)
-                if groups
-                else ()
-            )
-            for batch in batches:
+            for batch in parquet.reader.iter_batches(rows, groups, leaves, use_threads=False):
                 yield batch.select(names)
                 row_size = sum(map(decoded_size, batch.columns)) / len(batch)
                 rows = int(min(rows * _GROWTH, _MOST_ROWS, size / max(row_size, 8) + 1))
                 parquet.reader.set_batch_size(rows)
 
 
-def _open(file: InputFile) -> pq.ParquetFile:
+@contextlib.contextmanager
+def _open(file: InputFile) -> Iterator[pq.ParquetFile]:
     # With a buffer, a column is read a page at a time however large its row group is.
-    return pq.ParquetFile(
-        file.path, buffer_size=1 << 18, pre_buffer=False, page_checksum_verification=True
-    )
+    size = 1 << (20 if is_remote(file.path) else 18)
+    with open_native(file, mapped=False) as native:
+        yield pq.ParquetFile(
+            native, buffer_size=size, pre_buffer=False, page_checksum_verification=True
+        )

@@ -15,7 +15,7 @@ from mapside.formats.batch import Batch
 from mapside.formats.parquet.footer import MAGIC, file_end, moved_row_groups, split_file
 from mapside.formats.parquet.reader import ParquetFiles
 from mapside.formats.sink import Chunk, Encoder, File, Schema
-from mapside.formats.source import Request, Split
+from mapside.formats.source import Request, Source, Split
 from mapside.storage.files import Writer
 from mapside.storage.inputs import list_files
 
@@ -62,9 +62,10 @@ class ParquetEncoder(Encoder):
 
     def read_back(self, paths: Sequence[str]) -> pa.RecordBatchReader:
         request = Request(range(len(self.schema.names)), self.group_size, 0)
-        return batch_reader(
-            self.schema, map(Split.read, ParquetFiles(list_files(paths)).splits(request))
-        )
+        return batch_reader(self.schema, map(Split.read, self.source(paths).splits(request)))
+
+    def source(self, paths: Sequence[str]) -> Source:
+        return ParquetFiles(list_files(paths))
 
     def start(self, writer: Writer) -> File:
         return _ParquetFile(writer, self)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,8 +13,10 @@ from mapside.core.cells import Cells, padded
 from mapside.core.columns import Columns, number_names
 from mapside.core.errors import InputError
 from mapside.formats.batch import SET_ASIDE, BadRow, Batch
-from mapside.formats.cutter import Cut, cut_stream
-from mapside.formats.source import Request, Source, Split, match_columns
+from mapside.formats.cutter import Cut, cut_extent
+from mapside.formats.extents import Extent
+from mapside.formats.source import LineSource, Request, Split, match_columns
+from mapside.formats.survey import Survey, survey
 from mapside.formats.text.block import Block
 from mapside.formats.text.layout import LEADING_COMMENTS, Layout, find_layout
 from mapside.formats.text.options import TextOptions
@@ -39,20 +41,22 @@ _SIGNATURES = {
 }
 
 
-class TextSource(Source):
+class TextSource(LineSource):
+    _known: tuple[bytes, Layout] | None = None
+    _opened: dict[InputFile, tuple[Stream, Layout | None]] = {}  # noqa: RUF012
+
     def __init__(
         self, files: Sequence[InputFile], first: Stream, options: TextOptions, wanted: Sequence[str]
     ) -> None:
         """`first` is the first file, open and unread. `wanted` helps to tell the header."""
         super().__init__()
         self.files, self.options, self.wanted = files, options, wanted
-        self._known: tuple[bytes, Layout] | None = None
-        self._opened: dict[int, tuple[Stream, Layout | None]] = {}
-        for index in range(len(files)):
-            self._opened[index] = self._open(index, None if index else first)
-            if layout := self._opened[index][1]:
+        self._opened = {}
+        for index, file in enumerate(files):
+            stream, layout = self._opened[file] = self._open(file, None if index else first)
+            if layout:
                 break
-            self._opened[index][0].close()
+            stream.close()
         if layout:
             self.columns = layout.columns
             self.separator = None if layout.syntax.separator == LF else chr(layout.syntax.separator)
@@ -63,36 +67,35 @@ class TextSource(Source):
             raise InputError(f"{files[0].name} is empty, so it has no header; see --no-header")
         self.stored_types = [None] * len(self.columns)
 
-    def splits(self, request: Request) -> Generator[Split, None, None]:
-        for index, file in enumerate(self.files):
-            stream, layout = self._opened.pop(index) if index in self._opened else self._open(index)
+    def read(self, request: Request, extents: Sequence[Extent]) -> Generator[Split, None, None]:
+        for extent in extents:
+            file, last = extent.file, None
+            stream, layout = self._opened.pop(file) if file in self._opened else self._open(file)
             with contextlib.closing(stream):
-                if layout:
-                    order = match_columns(self.columns, replace(layout.columns, owner=file.name))
-                    last = None
-                    for last in text_splits(stream, file, layout, order, request):
-                        yield last
-                    if last and last.ends_with_bare_separators:
-                        self._note(
-                            f"{file.name} ends with bare separators, which count as rows of nulls"
-                        )
+                if not layout:
+                    continue
+                order = match_columns(self.columns, replace(layout.columns, owner=file.name))
+                for run in cut_extent(stream, extent, layout.syntax, layout.first_line, request):
+                    yield (last := TextSplit(request, run.consumed, file.name, run, layout, order))
+            if extent.stop in (None, file.size) and last and last.ends_with_bare_separators:
+                self._note(f"{file.name} ends with bare separators, which count as rows of nulls")
+
+    def survey(self, extent: Extent) -> Survey | None:
+        stream, layout = self._open(extent.file)
+        with contextlib.closing(stream):
+            return survey(stream, extent, layout.syntax) if layout else None
 
     def sample(self, request: Request, count: int) -> Generator[Split, None, None]:
         """Stretches from all over the largest file. A guess at where their rows begin will do."""
-        index = max(range(len(self.files)), key=lambda i: self.files[i].size or 0)
-        file, size = self.files[index], self.files[index].size or 0
-        stream, layout = self._open(index)
+        file = max(self.files, key=lambda own: own.size or 0)
+        size = file.size or 0
+        stream, layout = self._open(file)
         stream.close()
-        if (
-            stream.codec
-            or self.options.foreign_encoding
-            or not layout
-            or size < 4 * count * request.split_size
-        ):
+        if not stream.can_seek or not layout or size < 4 * count * request.split_size:
             yield from super().sample(request, count)
             return
         order = match_columns(self.columns, layout.columns)
-        with open(file.path, "rb", buffering=0) as raw:
+        with file.open() as raw:
             for split in range(count):
                 stretches = []
                 for place in range(split, count * _STRETCHES, count):
@@ -109,9 +112,9 @@ class TextSource(Source):
         while self._opened:
             self._opened.popitem()[1][0].close()
 
-    def _open(self, index: int, stream: Stream | None = None) -> tuple[Stream, Layout | None]:
+    def _open(self, file: InputFile, stream: Stream | None = None) -> tuple[Stream, Layout | None]:
         """A file's layout, and its stream at the first row."""
-        stream = stream or Stream(self.files[index], self.options.foreign_encoding)
+        stream = stream or Stream(file, self.options.foreign_encoding)
         try:
             head = _read_head(stream)
             if self._known and head.startswith(self._known[0]) and self._known[0][-1:] == b"\n":
@@ -148,11 +151,21 @@ class TextSource(Source):
             self.notes.append(note)
 
 
-def text_splits(
-    stream: Stream, file: InputFile, layout: Layout, order: Sequence[int], request: Request
-) -> Iterator[TextSplit]:
-    for run in cut_stream(stream, layout.syntax, layout.first_line, request, file.size):
-        yield TextSplit(request, run.consumed, file.name, run, layout, order)
+class WrittenText(TextSource):
+    """What mapside wrote. Nothing is worked out from it, where a row might pass for a comment."""
+
+    def __init__(self, files: Sequence[InputFile], layout: Layout) -> None:
+        LineSource.__init__(self)
+        self.files, self.layout, self.columns = files, layout, layout.columns
+        self.stored_types = [None] * len(self.columns)
+
+    def _open(self, file: InputFile, stream: Stream | None = None) -> tuple[Stream, Layout | None]:
+        stream = Stream(file)
+        stream.skip(len(stream.peek(self.layout.start)))
+        return stream, self.layout
+
+    def _note(self, note: str) -> None:
+        pass
 
 
 def _read_head(stream: Stream) -> bytes:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,10 +15,10 @@ from mapside.core.columns import Columns
 from mapside.formats.batch import Batch
 from mapside.formats.packing import pack
 from mapside.formats.sink import Chunk, Encoder, File, Schema, bytes_chunk
-from mapside.formats.source import Request, Split
+from mapside.formats.source import Request, Source, Split
 from mapside.formats.text.layout import Layout
 from mapside.formats.text.options import TextOptions
-from mapside.formats.text.reader import text_splits
+from mapside.formats.text.reader import WrittenText
 from mapside.kernels.records import ABSENT
 from mapside.kernels.render import render
 from mapside.kernels.spans import count_bytes
@@ -27,7 +26,6 @@ from mapside.kernels.splice import STORED, Template, splice
 from mapside.storage.compression import Codec
 from mapside.storage.files import Writer
 from mapside.storage.inputs import list_files
-from mapside.storage.streams import Stream
 
 CHUNK_SIZE = 1 << 20
 
@@ -50,18 +48,13 @@ class TextEncoder(Encoder):
         types = [
             kind if kind is not None and survives_text(kind) else None for kind in self.schema.types
         ]
-        return batch_reader(replace(self.schema, types=types), map(Split.read, self._splits(paths)))
+        splits = self.source(paths).splits(Request(range(len(types)), MIB, 1 << 30))
+        return batch_reader(replace(self.schema, types=types), map(Split.read, splits))
 
-    def _splits(self, paths: Sequence[str]) -> Iterator[Split]:
-        """Nothing is worked out from the files, where a row might pass for a comment."""
-        names, header = tuple(self.schema.names), self._header()
-        syntax = TextOptions(quote='"').syntax(self.separator, b"")
-        layout = Layout(syntax, Columns("", names), len(names), len(header), 1)
-        request = Request(range(len(names)), MIB, 1 << 30)
-        for file in list_files(paths):
-            with contextlib.closing(Stream(file)) as stream:
-                stream.skip(len(stream.peek(len(header))))
-                yield from text_splits(stream, file, layout, request.columns, request)
+    def source(self, paths: Sequence[str]) -> Source:
+        names, syntax = tuple(self.schema.names), TextOptions(quote='"').syntax(self.separator, b"")
+        layout = Layout(syntax, Columns("", names), len(names), len(self._header()), 1)
+        return WrittenText(list_files(paths), layout)
 
     def _header(self) -> bytes:
         if not self.schema.header:

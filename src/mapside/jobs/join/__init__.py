@@ -1,6 +1,6 @@
 """The join: `query` is what is asked, `planner` picks a `plan`, and `execute` runs `tasks`."""
 
-from typing import Any
+from typing import Any, Unpack
 
 from mapside.core.columns import Names, Pairs, parse_names
 from mapside.core.errors import UsageError, check_choice
@@ -11,11 +11,13 @@ from mapside.jobs.join.execute import Execution
 from mapside.jobs.join.plan import STRATEGIES
 from mapside.jobs.join.planner import Planner
 from mapside.jobs.join.query import KINDS, VALIDATIONS, make_query
+from mapside.jobs.options import Running, verb
 from mapside.jobs.result import Result
 from mapside.operators.prepared import PreparedTable
-from mapside.storage.inputs import STANDARD, PathLike
+from mapside.storage.paths import STANDARD, PathLike
 
 
+@verb
 def join(
     left: Any,
     right: Any,
@@ -44,14 +46,7 @@ def join(
     right_encoding: str | None = None,
     right_dialect: str | None = None,
     bad_rows: PathLike | None = None,
-    workers: int | None = None,
-    memory: int | str | None = None,
-    split_size: int | str | None = None,
-    temp_dir: PathLike | None = None,
-    engine: str = "local",
-    overwrite: bool = False,
-    report: PathLike | None = None,
-    quiet: bool = False,
+    **running: Unpack[Running],
 ) -> Result:
     """Joins two tables on the key columns `on`, as SQL's `JOIN ... USING` does.
 
@@ -70,12 +65,10 @@ def join(
     right_options = options.overridden(
         right_header, right_delimiter, right_quote, right_encoding, right_dialect
     )
-    with Job(
-        "join", workers, memory, split_size, engine, overwrite, report, quiet, bad_rows, temp_dir
-    ) as job:
+    with Job("join", output, bad_rows, **running) as job:
         sources = (
-            job.reads(open_input(left, "the left table", options, names[0])),
-            job.reads(table := open_input(right, "the right table", right_options, names[1])),
+            open_input(job, left, "the left table", options, names[0]),
+            table := open_input(job, right, "the right table", right_options, names[1]),
         )
         if isinstance(table, PreparedTable):
             trim, ignore_case = trim or table.key.trim, ignore_case or table.key.ignore_case
@@ -84,10 +77,10 @@ def join(
         declare_types(sources, types)
         declare_types(sources[1:], right_types)
         query = make_query(sources, names, how, select, validate, trim, ignore_case)
-        encoder = job.encoder(output, query.schema)
+        encoder = job.encoder(query.schema)
         if explain:
             return Planner(job, query, encoder, strategy, keep_order).explain()
-        job.writes(output, encoder)
+        job.writes(encoder)
         Execution(
             job, query, Planner(job, query, encoder, strategy, keep_order).plan(), encoder
         ).run()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,22 +10,24 @@ from typing import Any, NamedTuple
 
 from mapside.core.budget import MIB, show_size
 from mapside.core.cells import Cells
-from mapside.formats.batch import Batch
+from mapside.core.report import Tally
+from mapside.engine import Reduction
 from mapside.formats.sink import Encoder
 from mapside.formats.source import Split
 from mapside.formats.spool import Spool
 from mapside.jobs import tables
-from mapside.jobs.job import Job, Tally
+from mapside.jobs.job import Job
 from mapside.jobs.join.assemble import choose_assembler
-from mapside.jobs.join.hints import KeySample, hint
+from mapside.jobs.join.hints import hint
 from mapside.jobs.join.partitioned import join_share, share_out
 from mapside.jobs.join.plan import Plan
 from mapside.jobs.join.query import Query, Side
 from mapside.jobs.join.tasks import Prober, Reader
 from mapside.jobs.join.validate import refuse_repeats
+from mapside.operators.keys import KeySample
 from mapside.operators.prepared import PreparedTable
 from mapside.operators.shuffle import Shuffle
-from mapside.operators.table import KeyTable, Marks
+from mapside.operators.table import KeyTable, Marked, Marks
 
 
 class _TablePart(NamedTuple):
@@ -52,30 +55,33 @@ class Execution:
         self.job, self.query, self.plan = job, query, plan
         self.assembler = choose_assembler(query, plan, encoder)
         self.streamed, self.stored = self.assembler.streamed, self.assembler.stored
-        self.memory = job.budget.held
-        self._uniqueness = {}
-        for side in [self.streamed] if plan.prepared else [self.streamed, self.stored]:
-            if not side.unique:
-                continue
-            self.memory -= (share := job.budget.held // 4)
-            partitions = self._partitions(side)
-            self._uniqueness[side.name] = job.shuffle(f"{side.name} keys", partitions, share)
+        self.memory = job.driver.budget.held
+        read = [self.streamed] if plan.prepared else [self.streamed, self.stored]
+        self._to_validate = [side.name for side in read if side.unique]
+        self.memory -= len(self._to_validate) * (job.driver.budget.held // 4)
         # The account tells how many left rows matched, so stored left rows are always marked.
         self._finishes = self.assembler.stored_alone or plan.swapped
         self._samples: dict[str, Cells] = {}
         self._table: KeyTable | None = None
+        self._marks: Marks | None = None
 
     def run(self) -> None:
         splits = self._splits(self.streamed, self.plan.split_size)
+        table, strategy = None, self.plan.strategy
         if self.plan.prepared and (prepared := self.query.prepared):
-            self._stream(self._verified(prepared), splits)
-        elif self.plan.strategy == "semi":
-            self._join(*self._send_wanted(splits))
+            table = self._verified(prepared)
+        elif strategy == "semi":
+            stored, splits = self._send_wanted(splits)
+            table = self._build(stored)
         else:
-            self._join(self._send(self.stored, self._partitions(self.stored), self.memory), splits)
+            with contextlib.nullcontext() if strategy == "shuffle" else self.job.on_driver():
+                stored = self._send(self.stored, self._partitions(self.stored), self.memory)
+                table = self._build(stored)
+        self._stream(table, splits) if table else self._join_partitions(stored, splits)
         self._account()
 
-    def _join(self, stored: Shuffle, splits: Iterable[Split]) -> None:
+    def _build(self, stored: Shuffle) -> KeyTable | None:
+        """None if the sides are to be joined a partition at a time."""
         strategy, most = self.plan.strategy, tables.most_bytes(stored)
         if strategy in ("broadcast", "semi") and most > self.memory:
             self.plan = replace(self.plan, strategy=self.plan.fallback)
@@ -84,15 +90,14 @@ class Execution:
                 f"leaves, so the strategy changed from {strategy} to {self.plan.strategy}"
             )
         if self.plan.strategy == "shuffle":
-            self._join_partitions(stored, splits)
-        else:
-            memory = 0 if self.plan.strategy == "disk" else self.memory
-            self._stream(tables.build(self.job, "building the table", stored, memory), splits)
+            return None
+        memory = 0 if self.plan.strategy == "disk" else self.memory
+        return tables.build(self.job, "building the table", stored, memory)
 
     def _verified(self, prepared: PreparedTable) -> KeyTable:
-        self.job.run(
-            "checking the table", partial(_verify, prepared), _parts(prepared.table), prepared.size
-        )
+        with self.job.on_driver():
+            parts = _parts(prepared.table)
+            self.job.run("checking the table", partial(_verify, prepared), parts, prepared.size)
         self.job.report.add("right_rows", prepared.rows or 0)
         return prepared.table
 
@@ -100,12 +105,10 @@ class Execution:
         self, side: Side, partitions: int, memory: int, splits: Iterable[Split] | None = None
     ) -> Shuffle:
         shuffle = self.job.shuffle(side.name, partitions, memory)
-        self._read(
-            side, partial(self._reader(side).send, shuffle.route), splits or self._splits(side)
-        )
+        self._read(side, Reader.send, [shuffle.route], splits or self._splits(side))
         return shuffle
 
-    def _send_wanted(self, splits: Iterator[Split]) -> tuple[Shuffle, Iterator[Split]]:
+    def _send_wanted(self, splits: Iterable[Split]) -> tuple[Shuffle, Iterable[Split]]:
         """The stored rows whose keys the streamed side holds, and that side's splits anew."""
         job, size = self.job, self.streamed.source.size
         again = self._splits(self.streamed, self.plan.split_size)
@@ -113,19 +116,20 @@ class Execution:
             spool = job.closes(Spool(job.temp_dir))
             splits, again = spool.record(splits), spool.replay()
         keys = job.shuffle("wanted keys", self._partitions(self.streamed), self.memory // 2)
-        task = partial(self._reader(self.streamed).send_keys, keys.route)
+        task = partial(Reader(self.streamed, self.assembler, None).send_keys, keys.route)
         job.scan(f"reading the {self.streamed.name} keys", task, splits, size, keep_bad_rows=False)
         wanted = tables.build(job, "building the key filter", keys, self.memory // 2)
         stored = job.shuffle(self.stored.name, self._partitions(self.stored), self.memory // 2)
-        task = partial(self._reader(self.stored).send_wanted, stored.route, wanted)
-        self._read(self.stored, task, self._splits(self.stored))
+        self._read(
+            self.stored, Reader.send_wanted, [stored.route, wanted], self._splits(self.stored)
+        )
         return stored, again
 
     def _stream(self, table: KeyTable, splits: Iterable[Split]) -> None:
-        room = self.job.budget.flight // 8
-        marks = Marks(table, room, self.job.temp_dir) if self._finishes else None
-        self._table, prober = table, Prober(self.assembler, table, marks)
-        self._read(self.streamed, partial(self._reader(self.streamed).stream, prober), splits)
+        room = self.job.driver.budget.flight // 8
+        self._marks = Marks(table, room, self.job.temp_dir) if self._finishes else None
+        self._table, prober = table, Prober(self.assembler, table, self._marks)
+        self._read(self.streamed, Reader.stream, [prober], splits)
         if self._finishes:
             self.job.run("finishing", partial(_finish, prober), _parts(table), len(table.data))
 
@@ -134,7 +138,8 @@ class Execution:
         streamed = self._send(
             self.streamed, stored.route.partitions, self.memory - stored.held, splits
         )
-        shares = share_out(tables.partitions(self.job, stored), streamed, self._finishes)
+        make = partial(share_out, tables.partitioner(self.job), self._finishes)
+        shares = Reduction(make, [stored, streamed])
         if hot := len({share.stored.index for share in shares if share.runs is not streamed.runs}):
             self.job.report.notes.append(
                 f"{hot} hot partition(s) were each spread over several tasks"
@@ -144,25 +149,32 @@ class Execution:
         )
 
     def _read(
-        self, side: Side, task: Callable[[Batch], Iterable[Any]], splits: Iterable[Split]
+        self,
+        side: Side,
+        step: Callable[..., Iterable[Any]],
+        given: list[Any],
+        splits: Iterable[Split],
     ) -> None:
-        def keep(sample: KeySample) -> None:
-            self._samples.setdefault(sample.side, sample.keys)
+        """`step` is a method of `Reader`, which takes `given` and then a batch."""
 
-        self.job.scan(f"reading the {side.name} input", task, splits, side.source.size, keep)
-        if shuffle := self._uniqueness.get(side.name):
-            partitions = tables.partitions(self.job, shuffle)
-            self.job.run(
-                "validating", partial(refuse_repeats, side), partitions, int(shuffle.sizes.sum())
-            )
-            shuffle.close()
+        def keep(result: KeySample | Marked) -> None:
+            if isinstance(result, KeySample):
+                self._samples.setdefault(side.name, result.keys)
+            elif self._marks:
+                self._marks.merge(result)
 
-    def _reader(self, side: Side) -> Reader:
-        shuffle = self._uniqueness.get(side.name)
-        return Reader(side, self.assembler, shuffle.route if shuffle else None)
+        job, keys = self.job, None
+        if side.name in self._to_validate:
+            keys = job.shuffle(f"{side.name} keys", self._partitions(side), job.budget.held // 4)
+        task = partial(step, Reader(side, self.assembler, keys.route if keys else None), *given)
+        job.scan(f"reading the {side.name} input", task, splits, side.source.size, keep)
+        if keys:
+            partitions = tables.partitions(job, keys)
+            job.run("validating", partial(refuse_repeats, side), partitions, int(keys.sizes.sum()))
+            keys.close()
 
-    def _splits(self, side: Side, size: int | None = None) -> Iterator[Split]:
-        return side.source.splits(self.job.request(side.source, self.query.needed(side), size))
+    def _splits(self, side: Side, size: int | None = None) -> Iterable[Split]:
+        return side.source.scan(self.job.request(side.source, self.query.needed(side), size))
 
     def _partitions(self, side: Side) -> int:
         size = self.plan.stored_bytes if side is self.stored else self.plan.streamed_bytes

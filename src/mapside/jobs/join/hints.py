@@ -1,7 +1,6 @@
 """When few keys match, looks for the usual causes: padding and letter case."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from mapside.core.cells import Cells, cells_of
 from mapside.operators.keys import Key, Keys
@@ -17,12 +16,6 @@ _MENDS: dict[str, list[Callable[[str], str]]] = {
         lambda part: part.strip().upper(),
     ],
 }
-
-
-class KeySample(NamedTuple):
-    side: str
-    keys: Cells
-    memory: int = 0
 
 
 def hint(key: Key, streamed: Cells, stored: Cells | None, table: KeyTable | None) -> str | None:

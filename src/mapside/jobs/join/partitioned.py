@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mapside.core.budget import MIB
-from mapside.jobs.job import Tally
+from mapside.core.report import Tally
 from mapside.jobs.join.assemble import Assembler
 from mapside.jobs.join.tasks import Prober
 from mapside.operators.records import Records
@@ -46,11 +46,16 @@ class Share:
         return self.streamed.slices(self.stored.index, _BLOCK, self.runs)
 
 
-def share_out(stored: Sequence[Partition], streamed: Shuffle, finish: bool) -> list[Share]:
+def share_out(
+    partitions: Callable[[Shuffle], list[Partition]],
+    finish: bool,
+    stored: Shuffle,
+    streamed: Shuffle,
+) -> list[Share]:
     """Spreads each hot partition over several tasks, which each build its stored part again."""
     usual = max(int(np.median(streamed.sizes)), _SMALLEST_SHARE)
     shares = []
-    for partition in stored:
+    for partition in partitions(stored):
         size = max(usual, partition.consumed)  # rebuilding must not cost more than the join
         if streamed.sizes[partition.index] <= _HOT * size:
             shares.append(Share(partition, streamed, streamed.runs, finishes=finish))

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from mapside.core.cells import Cells, Words
+from mapside.core.report import Tally
 from mapside.formats.batch import Batch
-from mapside.jobs.job import Tally
 from mapside.jobs.join.assemble import Assembler, Match
-from mapside.jobs.join.hints import KeySample
 from mapside.jobs.join.query import Side
 from mapside.kernels.records import ABSENT, SKIPPED
-from mapside.operators.keys import Keys
+from mapside.operators.keys import Keys, KeySample
 from mapside.operators.records import Records, unpack
 from mapside.operators.shuffle import Route
 from mapside.operators.table import KeyTable, Marks
@@ -32,7 +31,7 @@ class Reader:
     def account(self, batch: Batch, keys: Keys, **counts: int) -> Iterator[Any]:
         if self.uniqueness:
             yield self.uniqueness.send(keys, batch.text(self.side.key.columns))
-        yield KeySample(self.side.name, keys.cells)
+        yield KeySample(keys.cells)
         counts |= {"rows": batch.rows, "missing": keys.missing}
         yield Tally({f"{self.side.name}_{name}": count for name, count in counts.items()})
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mapside.core.errors import InputError
-from mapside.jobs.job import Tally
+from mapside.core.report import Tally
 from mapside.jobs.join.query import Side
 from mapside.operators.records import unpack
 from mapside.operators.table import KeyTable, Partition

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from mapside.core.columns import Pairs
@@ -12,11 +12,13 @@ from mapside.formats.text.options import TextOptions
 from mapside.jobs.job import Job
 from mapside.jobs.mapreduce.inputs import FORMATS, Input, Reading
 from mapside.jobs.mapreduce.step import Settings, StepRun
+from mapside.jobs.options import Running, verb
 from mapside.jobs.result import Result
-from mapside.storage.inputs import PathLike, local_path
+from mapside.storage.paths import PathLike, absolute, local_path, location
 from mapside.worker.program import functions_of, load_file
 
 
+@verb
 def mapreduce(
     job: Any = None,
     inputs: Any = None,
@@ -35,26 +37,21 @@ def mapreduce(
     encoding: str | None = None,
     dialect: str | None = None,
     bad_rows: PathLike | None = None,
-    workers: int | None = None,
-    memory: int | str | None = None,
-    split_size: int | str | None = None,
-    temp_dir: PathLike | None = None,
-    engine: str = "local",
-    overwrite: bool = False,
-    report: PathLike | None = None,
-    quiet: bool = False,
-    **functions: Callable[..., Any],
+    **functions: Any,
 ) -> Result:
     """Runs a job over `inputs`: paths, tables, earlier results or `Input`s, one or a list.
 
     `job` is a job file's path, or a module, object or dictionary with the job's functions, or a
     list of those as steps. The functions may instead be keywords: `mapper=`, `reducer=` and so on.
     """
+    running = {name: functions.pop(name) for name in functions.keys() & Running.__annotations__}
     check_choice("--input-format", input_format, FORMATS)
     check_at_least("--reducers", 1 if reducers is None else reducers, 1)
     if (job is not None and functions) or inputs is None:
         raise UsageError("give a job and its inputs, or `inputs=` and the functions as keywords")
-    path = os.path.abspath(local_path(job)) if isinstance(job, str | os.PathLike) else None
+    path = (
+        os.path.abspath(local_path("the job", job)) if isinstance(job, str | os.PathLike) else None
+    )
     steps = (
         load_file(path)
         if path
@@ -71,19 +68,17 @@ def mapreduce(
         reducers,
         sort_values,
         _side_files(files),
-        None if work_dir is None else local_path(work_dir),
+        None if work_dir is None else absolute(location(work_dir)),
     )
-    with Job(
-        "run", workers, memory, split_size, engine, overwrite, report, quiet, bad_rows, temp_dir
-    ) as running:
-        return StepRun(running, settings, reading, path).run(steps, given, output)
+    with Job("run", output, bad_rows, **running) as own:
+        return StepRun(own, settings, reading, path).run(steps, given, output)
 
 
 def _side_files(given: Sequence[PathLike]) -> dict[str, str]:
     """By their names, without their folders."""
     files: dict[str, str] = {}
-    for path in map(local_path, [given] if isinstance(given, str | os.PathLike) else given):
-        if not os.path.exists(path):
+    for own in [given] if isinstance(given, str | os.PathLike) else given:
+        if not os.path.exists(path := local_path("a side file", own)):
             raise UsageError(f"the side file {path} does not exist")
         if files.setdefault(os.path.basename(path), os.path.abspath(path)) != os.path.abspath(path):
             raise UsageError(f"two side files have the name {os.path.basename(path)}; rename one")

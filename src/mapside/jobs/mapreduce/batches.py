@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,22 +11,27 @@ import pyarrow as pa
 
 from mapside import task
 from mapside.core.errors import JobError
+from mapside.core.report import Tally
+from mapside.engine import Reduction
 from mapside.formats.arrow import buffers
 from mapside.formats.arrow.cells import to_array
 from mapside.formats.arrow.ipc import record_batch
 from mapside.formats.arrow.source import plain
 from mapside.formats.arrow.types import plain_type
 from mapside.formats.batch import Batch
+from mapside.formats.extents import changed
 from mapside.formats.lines import LineEncoder, pair_cells
-from mapside.jobs.job import Job, Tally
+from mapside.jobs.job import Job
 from mapside.jobs.mapreduce import pairs
 from mapside.jobs.mapreduce.inputs import MapInput, Portion
+from mapside.jobs.mapreduce.mapping import map_inputs
 from mapside.operators.keys import Key, meeting_type
 from mapside.operators.shuffle import Route
 from mapside.operators.sorting import FirstRanges, Piece
 from mapside.storage.inputs import total_size
 from mapside.worker import frames
 from mapside.worker.program import Functions, dumps, mapper_for, users_traceback
+from mapside.worker.tasks import Step
 
 _LARGEST_BATCH = 8 << 20  # in a large one, a combiner leaves less to shuffle
 
@@ -37,36 +42,69 @@ class _Split(NamedTuple):
     memory: int
 
 
-class BatchRun:
+class _Columns(NamedTuple):
+    """Of the batches that a task has mapped, or has written."""
+
+    stage: str
+    schema: pa.Schema
+    memory: int = 0
+
+
+def run_batches(job: Job, functions: Functions, step: Step, inputs: Sequence[MapInput]) -> None:
+    assert job.sink
+    budget = job.budget
+    size = min(budget.flight // (12 * budget.workers), _LARGEST_BATCH)
+    size = budget.split_size if budget.split_is_given else size
+    ranges = FirstRanges(total_size(inputs), job.sorter(1).room)
+    tasks = _Tasks(functions, step, job.sink.encoder, ranges)
+    shuffle = job.shuffle("rows", ranges.partitions, budget.held // 4)
+    task = partial(tasks.map, shuffle.route if step.reduces else None)
+    splits = [changed(own.portions(size), partial(_splits, i)) for i, own in enumerate(inputs)]
+    rehearsal = (task, ranges) if step.reduces else None
+    map_inputs(job, task, splits, total_size(inputs), rehearsal, tasks.check)
+    if shuffled := int(shuffle.sizes.sum()):
+        job.report.add("bytes_shuffled", shuffled)
+        pieces = Reduction(job.sorter(len(tasks.schemas["mapped"])).ranged_pieces, [shuffle])
+        job.run("reducing", tasks.reduce, pieces, shuffled, tasks.check)
+    shuffle.close()
+
+
+def _splits(number: int, portions: Iterable[Portion]) -> Iterator[_Split]:
+    return (_Split(number, portion, 6 * portion.size) for portion in portions)
+
+
+class _Tasks:
     """The first column of what the mapper gives is the key."""
 
-    def __init__(self, job: Job, functions: Functions, files: dict[str, str]) -> None:
-        self.job, self.functions, self.files = job, functions, files
-        self._schemas: dict[str, pa.Schema] = {}
+    def __init__(self, functions: Functions, step: Step, encoder: Any, ranges: FirstRanges) -> None:
+        self.functions, self.step, self.encoder, self.ranges = functions, step, encoder, ranges
+        self.schemas: dict[str, pa.Schema] = {}
 
-    def run(self, inputs: Sequence[MapInput]) -> None:
-        job = self.job
-        size = (
-            job.budget.split_size
-            if job.budget.split_is_given
-            else min(job.budget.flight // (12 * job.budget.workers), _LARGEST_BATCH)
-        )
-        splits = (
-            _Split(number, portion, 6 * portion.size)
-            for number, own in enumerate(inputs)
-            for portion in own.portions(size)
-        )
-        self._ranges = FirstRanges(total_size(inputs), job.sorter(1).room)
-        shuffle = job.shuffle("rows", self._ranges.partitions, job.budget.held // 4)
-        job.report.add("records_read", 0)
-        job.run("mapping", partial(self._map, shuffle.route), splits, total_size(inputs))
-        if shuffled := int(shuffle.sizes.sum()):
-            job.report.add("bytes_shuffled", shuffled)
-            pieces = job.sorter(len(self._schemas["mapped"])).ranged_pieces(shuffle)
-            job.run("reducing", self._reduce, pieces, shuffled)
-        shuffle.close()
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"functions": None}
 
-    def _map(self, route: Route, split: _Split) -> Iterator[Any]:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A node loads the job as a worker process does."""
+        vars(self).update(state)
+        try:
+            self.functions = self.step.program.load()
+        except Exception as error:
+            raise JobError(f"the job does not load on a node\n{users_traceback(error)}") from error
+
+    def end_task(self) -> list[_Columns]:
+        return [_Columns(*own) for own in self.schemas.items()]
+
+    def check(self, columns: _Columns) -> None:
+        if columns.schema != (first := self.schemas.setdefault(columns.stage, columns.schema)):
+            shown = (
+                ", ".join(f"{field.name}: {field.type}" for field in own)
+                for own in (first, columns.schema)
+            )
+            raise JobError(
+                "the job's batches differ in their columns: ({}) and ({})".format(*shown)
+            )
+
+    def map(self, route: Route | None, split: _Split) -> Iterator[Any]:
         opened = split.portion.open()
         self._begin(split.portion.name)
         batch = _as_batch(opened.frame)
@@ -79,7 +117,7 @@ class BatchRun:
             if len(batch)
             else ()
         ):
-            if "batch_reducer" not in self.functions:
+            if not route:
                 yield self._chunk(self._alike("written", mapped))
                 continue
             for combined in self._call(
@@ -99,11 +137,11 @@ class BatchRun:
         keys = Key((0,), (name,), (meeting_type(name, kind, kind),)).encode_for_order(
             batch, [False]
         )
-        return self._ranges.send(route, keys, batch.binary(range(rows.num_columns)))
+        return self.ranges.send(route, keys, batch.binary(range(rows.num_columns)))
 
-    def _reduce(self, piece: Piece) -> Iterator[Any]:
+    def reduce(self, piece: Piece) -> Iterator[Any]:
         self._begin("")
-        schema = self._schemas["mapped"]
+        schema = self.schemas["mapped"]
         batches = [
             record_batch(Batch.of_binary(cells, schema.types), schema)
             for cells in piece.rows(len(schema))
@@ -115,7 +153,11 @@ class BatchRun:
         yield Tally(consumed=piece.consumed, counters=task.current.counters)
 
     def _begin(self, name: str) -> None:
-        task.current.counters, task.current.files, task.current.input_name = {}, self.files, name
+        task.current.counters, task.current.files, task.current.input_name = (
+            {},
+            self.step.files,
+            name,
+        )
 
     def _call(
         self, function: Any, batch: pa.RecordBatch, where: Callable[[], str]
@@ -140,18 +182,11 @@ class BatchRun:
     def _alike(self, stage: str, batch: pa.RecordBatch) -> pa.RecordBatch:
         arrays = [plain(array, plain_type(array.type)) for array in batch.columns]
         batch = pa.RecordBatch.from_arrays(arrays, names=batch.schema.names)
-        if batch.schema != (first := self._schemas.setdefault(stage, batch.schema)):
-            shown = (
-                ", ".join(f"{field.name}: {field.type}" for field in own)
-                for own in (first, batch.schema)
-            )
-            raise JobError(
-                "the job's batches differ in their columns: ({}) and ({})".format(*shown)
-            )
+        self.check(_Columns(stage, batch.schema))
         return batch
 
     def _chunk(self, batch: pa.RecordBatch) -> Any:
-        encoder: Any = self.job.sink.encoder
+        encoder = self.encoder
         if not isinstance(encoder, LineEncoder):
             return encoder.chunk(dumps(batch), len(batch))
         return encoder.chunk(frames.key_value_lines(frames.as_pairs(batch)), len(batch))

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import os
 import pickle
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,8 @@ from mapside.core.columns import Pairs
 from mapside.core.errors import InputError
 from mapside.formats import choose
 from mapside.formats.batch import BadRow
-from mapside.formats.lines import Stretch, read_lines
+from mapside.formats.extents import Extent, Scan, changed
+from mapside.formats.lines import Stretch, read_lines, survey_lines
 from mapside.formats.sink import Schema
 from mapside.formats.source import Source, Split
 from mapside.formats.text.options import TextOptions
@@ -25,7 +26,8 @@ from mapside.jobs.mapreduce import pairs
 from mapside.jobs.result import Result
 from mapside.operators.prepared import is_prepared
 from mapside.storage.compression import split_suffixes
-from mapside.storage.inputs import InputFile, list_files, local_path, total_size
+from mapside.storage.inputs import InputFile, list_files, total_size
+from mapside.storage.paths import location
 from mapside.storage.streams import Stream
 from mapside.worker import frames
 from mapside.worker.program import dumps
@@ -81,11 +83,14 @@ class MapInput:
         self.files: Sequence[InputFile] = ()
         self.table: Source | None = None
         self.size: int | None = None
-        is_path = isinstance(given, str | os.PathLike) and not is_prepared(local_path(given))
+        self.digest: str | None = (
+            None  # of the stage that made it, if that must stand for its content
+        )
+        is_path = isinstance(given, str | os.PathLike) and not is_prepared(location(given))
         if isinstance(given, Records):
             return
         if isinstance(given, Result) and given.pair_files:
-            self.size = sum(map(os.path.getsize, given.pair_files))
+            self.size = total_size(job.reads_files(list_files(given.pair_files)))
             return
         format = format or reading.format
         if is_path and (format != "table" or reading.whole_file):
@@ -94,35 +99,47 @@ class MapInput:
             if reading.whole_file or not is_table:
                 self.size = total_size(job.reads_files(self.files))
                 return
-        self.table = job.reads(open_input(given, "the table", reading.options, ()))
+        self.table = open_input(job, given, "the table", reading.options, ())
         self.files, self.size = self.table.files, self.table.size
 
-    def portions(self, size: int) -> Iterator[Portion]:
+    def portions(self, size: int) -> Iterable[Portion]:
+        """Users' code must see no wrong row, and its errors need true lines, so scans are exact."""
         job, encoding = self._job, self._reading.options.foreign_encoding
+        longest = job.budget.longest_record
         if self.table:
-            schema = self.table.schema
-            for split in self.table.splits(job.request(self.table, range(len(schema.names)), size)):
-                name = getattr(split, "name", self.table.columns.owner)
-                yield Portion(
-                    name, split.memory // 4, split.consumed, partial(_open_rows, split, schema)
-                )
-        elif isinstance(self.given, Records):
-            yield from (_pickled("the records", dumps(own)) for own in self.given.tasks)
-        elif isinstance(self.given, Result):
-            yield from (
-                _pickled("an earlier result", data) for data in pairs.frames(self.given.pair_files)
-            )
-        elif self._reading.whole_file:
-            yield from (_document(file, encoding, job.budget.longest_record) for file in self.files)
-        else:
-            for file in self.files:
-                for stretch in read_lines(file, encoding, size, job.budget.longest_record):
-                    yield Portion(
-                        file.name,
-                        len(stretch.text),
-                        stretch.consumed,
-                        partial(_open_lines, stretch),
-                    )
+            splits = self.table.scan(job.request(self.table, range(len(self.table.columns)), size))
+            splits = replace(splits, exact=True) if isinstance(splits, Scan) else splits
+            return changed(splits, partial(_rows, self.table.columns.owner, self.table.schema))
+        if isinstance(self.given, Records):
+            return (_pickled("the records", dumps(own)) for own in self.given.tasks)
+        if isinstance(self.given, Result):
+            return changed(pairs.scan(self.given.pair_files), _pairs)
+        if self._reading.whole_file:
+            return Scan(self.files, partial(_documents, encoding, longest), whole=True)
+        read = partial(_lines, encoding, size, longest)
+        return Scan(self.files, read, partial(survey_lines, encoding), exact=True)
+
+
+def _rows(owner: str, schema: Schema, splits: Iterable[Split]) -> Iterator[Portion]:
+    for split in splits:
+        name = getattr(split, "name", owner)
+        yield Portion(name, split.memory // 4, split.consumed, partial(_open_rows, split, schema))
+
+
+def _pairs(found: Iterable[pairs.Frame]) -> Iterator[Portion]:
+    return (_pickled("an earlier result", frame.data) for frame in found if frame.data)
+
+
+def _documents(encoding: str | None, longest: int, extents: Sequence[Extent]) -> Iterator[Portion]:
+    return (_document(extent.file, encoding, longest) for extent in extents)
+
+
+def _lines(
+    encoding: str | None, size: int, longest: int, extents: Sequence[Extent]
+) -> Iterator[Portion]:
+    for extent in extents:
+        for own in read_lines(extent, encoding, size, longest):
+            yield Portion(own.name, len(own.text), own.consumed, partial(_open_lines, own))
 
 
 def _open_rows(split: Split, schema: Schema) -> Opened:

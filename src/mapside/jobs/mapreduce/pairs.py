@@ -6,13 +6,17 @@ Arrow batch.
 
 from __future__ import annotations
 
+import itertools
 import pickle
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from mapside.core.errors import JobError
+from mapside.formats.extents import Extent, Scan
 from mapside.formats.lines import PAIR_SCHEMA
 from mapside.formats.sink import Chunk, Container
+from mapside.storage.inputs import list_files
+from mapside.storage.stores import open_buffered
 
 
 class PairEncoder(Container):
@@ -26,7 +30,7 @@ class PairEncoder(Container):
     def read_back(self, paths: Sequence[str]) -> Any:
         import pyarrow as pa
 
-        schema = arrow_schema(paths)
+        schema = common_schema([as_batch(data, None).schema for data in frames(paths)])
         return pa.RecordBatchReader.from_batches(
             schema, (as_batch(data, schema) for data in frames(paths))
         )
@@ -34,16 +38,34 @@ class PairEncoder(Container):
 
 def frames(paths: Sequence[str]) -> Iterator[bytes]:
     for path in paths:
-        with open(path, "rb") as file:
+        with open_buffered(path) as file:
             while size := file.read(8):
                 yield file.read(int.from_bytes(size, "little"))
 
 
-def arrow_schema(paths: Sequence[str]) -> Any:
-    """Types that hold every key and value, which takes a reading of them all."""
+class Frame(NamedTuple):
+    data: bytes  # none at the start of a file
+    file: int
+
+    @property
+    def memory(self) -> int:
+        return 16 * len(self.data)
+
+
+def scan(paths: Sequence[str]) -> Scan:
+    return Scan(list_files(paths), _read, whole=True)
+
+
+def _read(extents: Sequence[Extent]) -> Iterator[Frame]:
+    for extent in extents:
+        for data in itertools.chain([b""], frames([extent.file.location])):
+            yield Frame(data, extent.place)
+
+
+def common_schema(schemas: Sequence[Any]) -> Any:
+    """Types that hold the keys and values of every frame."""
     import pyarrow as pa
 
-    schemas = [as_batch(data, None).schema for data in frames(paths)]
     try:
         return pa.unify_schemas(
             schemas or [pa.schema({"key": pa.string(), "value": pa.string()})],

@@ -5,23 +5,27 @@ from __future__ import annotations
 import itertools
 import math
 from array import array
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from mapside.core.budget import MIB
+from mapside.core.budget import MIB, Budget
 from mapside.core.cells import Cells, padded, words
 from mapside.core.errors import JobError
+from mapside.core.report import Tally
+from mapside.engine import Reduction
 from mapside.engine.processes import Children
+from mapside.formats.extents import changed
 from mapside.formats.packing import collect
-from mapside.formats.sink import NEXT_PART
-from mapside.jobs.job import Job, Tally
+from mapside.formats.sink import NewPart
+from mapside.jobs.job import Job
 from mapside.jobs.mapreduce.inputs import MapInput, Portion, Records
+from mapside.jobs.mapreduce.mapping import map_inputs
 from mapside.operators.shuffle import Route, Shuffle
-from mapside.operators.sorting import FirstRanges, Piece
+from mapside.operators.sorting import FirstRanges, Piece, Sorter
 from mapside.storage.inputs import total_size
 from mapside.worker.frames import Strings
 from mapside.worker.tasks import Outcome, Shuffled, Step, map_task, reduce_task
@@ -42,58 +46,88 @@ class _ReduceSplit:
     pieces: Callable[[], Iterator[Piece]]
     consumed: int
     memory: int
+    part: int | None = None
 
 
-class RecordRun:
-    def __init__(self, job: Job, step: Step, children: Children) -> None:
-        self.job, self.step, self.children = job, step, children
-        self._chunk = job.sink.encoder.chunk  # type: ignore[attr-defined]
-
-    def run(self, inputs: Sequence[MapInput]) -> None:
-        job, total = self.job, total_size(inputs)
-        self._ranges = FirstRanges(total, job.sorter(1).room)
-        shuffle = job.shuffle(
-            "pairs", self.step.partitions or self._ranges.partitions, job.budget.held // 4
+def run_records(job: Job, step: Step, children: Children, inputs: Sequence[MapInput]) -> None:
+    assert job.sink
+    sorter, size = job.sorter(1), total_size(inputs)
+    ranges = FirstRanges(size, sorter.room)
+    tasks = _Tasks(step, children, job.sink.encoder, ranges)
+    shuffle = job.shuffle("pairs", step.partitions or ranges.partitions, job.budget.held // 4)
+    route = shuffle.route if step.reduces else None
+    splits = [_map_splits(job.budget, size, number, own) for number, own in enumerate(inputs)]
+    rehearsal = (partial(tasks.rehearse, route), ranges) if route and not step.partitions else None
+    map_inputs(job, partial(tasks.map, route), splits, size, rehearsal)
+    if step.reduces:
+        job.report.add("bytes_shuffled", shuffled := int(shuffle.sizes.sum()))
+        make = (
+            partial(_partitions, sorter) if step.partitions else partial(_runs, sorter, job.budget)
         )
-        job.report.add("records_read", 0)
-        job.run(
-            "mapping",
-            partial(self._map, shuffle.route),
-            self._map_splits(inputs, total),
-            total,
-            cancel=self.children.stop,
-        )
-        if self.step.reduces:
-            job.report.add("bytes_shuffled", int(shuffle.sizes.sum()))
-            job.run(
-                "reducing",
-                self._reduce,
-                self._reduce_splits(shuffle),
-                int(shuffle.sizes.sum()),
-                cancel=self.children.stop,
-            )
-        shuffle.close()
+        job.run("reducing", tasks.reduce, Reduction(make, [shuffle]), shuffled)
+    shuffle.close()
 
-    def _map_splits(self, inputs: Sequence[MapInput], total: int | None) -> Iterator[_MapSplit]:
-        budget = self.job.budget
-        size = min(_LARGEST_TASK, budget.flight // (4 * budget.workers))
-        if budget.split_is_given:
-            size = budget.split_size
-        elif total is not None:  # whole waves of tasks
-            tasks = budget.workers * max(math.ceil(total / (size * budget.workers)), 1)
-            size = max(total // tasks + 1, _SMALLEST_TASK)
-        for number, own in enumerate(inputs):
-            portions: list[Portion] = []
-            held = 0
-            for portion in own.portions(min(size, budget.split_size, MIB // 4)):
-                portions.append(portion)
-                if (held := held + portion.size) >= size or isinstance(own.given, Records):
-                    yield _MapSplit(number, portions, held)
-                    portions, held = [], 0
-            if portions:
-                yield _MapSplit(number, portions, held)
 
-    def _map(self, route: Route, split: _MapSplit) -> Iterator[Any]:
+def _map_splits(
+    budget: Budget, total: int | None, number: int, given: MapInput
+) -> Iterable[_MapSplit]:
+    size = min(_LARGEST_TASK, budget.flight // (4 * budget.workers))
+    if budget.split_is_given:
+        size = budget.split_size
+    elif total is not None:  # whole waves of tasks
+        tasks = budget.workers * max(math.ceil(total / (size * budget.workers)), 1)
+        size = max(total // tasks + 1, _SMALLEST_TASK)
+    portions = given.portions(min(size, budget.split_size, MIB // 4))
+    return changed(
+        portions, partial(_gathered, number, 0 if isinstance(given.given, Records) else size)
+    )
+
+
+def _gathered(number: int, size: int, portions: Iterable[Portion]) -> Iterator[_MapSplit]:
+    group: list[Portion] = []
+    held = 0
+    for portion in portions:
+        group.append(portion)
+        if (held := held + portion.size) >= size:
+            yield _MapSplit(number, group, held)
+            group, held = [], 0
+    if group:
+        yield _MapSplit(number, group, held)
+
+
+def _partitions(sorter: Sorter, shuffle: Shuffle) -> Iterator[_ReduceSplit]:
+    for index, size in enumerate(shuffle.sizes.tolist()):
+        pieces = partial(sorter.pieces, shuffle, index)
+        yield _ReduceSplit(pieces, size, min(4 * size, sorter.room), shuffle.first + index)
+
+
+def _runs(sorter: Sorter, budget: Budget, shuffle: Shuffle) -> Iterator[_ReduceSplit]:
+    """With no fixed number of reducers, tasks take runs of ranges, so the output is in order."""
+    wanted = int(shuffle.sizes.sum()) // (4 * budget.workers)
+    wanted = min(max(wanted, _SMALLEST_TASK), sorter.room // 2)
+    group: list[Piece] = []
+    held = 0
+    for piece in itertools.chain(sorter.ranged_pieces(shuffle), [None]):
+        if held >= wanted or (piece is None and (group or not shuffle.first)):
+            memory = max((own.memory for own in group), default=0)
+            yield _ReduceSplit(partial(iter, group), held, memory)
+            group, held = [], 0
+        if piece:
+            group.append(piece)
+            held += piece.consumed
+
+
+@dataclass(frozen=True)
+class _Tasks:
+    step: Step
+    children: Children
+    encoder: Any
+    ranges: FirstRanges
+
+    def rehearse(self, route: Route | None, split: _MapSplit) -> Iterator[Any]:
+        return self.map(route, replace(split, portions=split.portions[:1]))
+
+    def map(self, route: Route | None, split: _MapSplit) -> Iterator[Any]:
         def attempt() -> Iterator[Any]:
             bad: list[Any] = []
 
@@ -106,10 +140,11 @@ class RecordRun:
                 partial(map_task, self.step, split.input), frames()
             ):
                 if isinstance(message, Shuffled):
+                    assert route
                     send = (
                         partial(route.send_to, words(message.partitions))
                         if self.step.partitions
-                        else partial(self._ranges.send, route)
+                        else partial(self.ranges.send, route)
                     )
                     yield send(_cells(message.keys), _cells(message.values))
                 elif isinstance(message, Outcome):
@@ -118,34 +153,11 @@ class RecordRun:
                     consumed = sum(portion.consumed for portion in split.portions)
                     yield _tally(message._replace(where=where), "records_read", bad, consumed)
                 else:
-                    yield self._chunk(*message)
+                    yield self.encoder.chunk(*message)
 
         return self.children.once(attempt, f"the worker that maps {split.portions[0].name}")
 
-    def _reduce_splits(self, shuffle: Shuffle) -> Iterator[_ReduceSplit]:
-        sorter = self.job.sorter(1)
-        if self.step.partitions:
-            for index, size in enumerate(shuffle.sizes.tolist()):
-                yield _ReduceSplit(
-                    partial(sorter.pieces, shuffle, index), size, min(4 * size, sorter.room)
-                )
-            return
-        # With no fixed number of reducers, tasks take runs of ranges, so the output is in order.
-        wanted = int(shuffle.sizes.sum()) // (4 * self.job.budget.workers)
-        wanted = min(max(wanted, _SMALLEST_TASK), sorter.room // 2)
-        group: list[Piece] = []
-        held, pieces = 0, sorter.ranged_pieces(shuffle)
-        for piece in itertools.chain(pieces, [None]):
-            if piece is None or held >= wanted:
-                yield _ReduceSplit(
-                    partial(iter, group), held, max((own.memory for own in group), default=0)
-                )
-                group, held = [], 0
-            if piece:
-                group.append(piece)
-                held += piece.consumed
-
-    def _reduce(self, split: _ReduceSplit) -> Iterator[Any]:
+    def reduce(self, split: _ReduceSplit) -> Iterator[Any]:
         def attempt() -> Iterator[Any]:
             frames = (_strings(cells) for piece in split.pieces() for cells in piece.rows(1))
             for message in self.children.converse(partial(reduce_task, self.step), frames):
@@ -153,10 +165,10 @@ class RecordRun:
                 yield (
                     _tally(message, "keys_reduced", (), split.consumed)
                     if is_last
-                    else self._chunk(*message)
+                    else self.encoder.chunk(*message)
                 )
 
-        yield from [NEXT_PART] * bool(self.step.partitions)
+        yield from [] if split.part is None else [NewPart(split.part)]
         yield from self.children.once(attempt, "a reducer's worker")
 
 

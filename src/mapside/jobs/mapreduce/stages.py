@@ -5,22 +5,24 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import io
+import itertools
 import json
-import os
 import sys
-import sysconfig
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
-import mapside
+from mapside.core.errors import StorageError
 from mapside.formats.sink import Sink
 from mapside.jobs.mapreduce.inputs import MapInput, Records
 from mapside.jobs.result import Result
+from mapside.storage.commit import MANIFEST, Target
+from mapside.storage.paths import absolute
+from mapside.storage.stores import open_buffered, store_of
 from mapside.worker.frames import IMMUTABLE
-from mapside.worker.program import JOB_MODULE, Functions, module_name
+from mapside.worker.program import JOB_MODULE, Functions, module_name, users_modules
 from mapside.worker.tasks import Program
 
 FORMAT = 1
@@ -39,7 +41,9 @@ def digest(
         return None
     found = hashlib.sha256(repr((FORMAT, sys.version_info[:2], options)).encode())
     found.update(_code(functions, program))
-    found.update(repr([_stamp(path) for path in (*files, *_users_modules())]).encode())
+    # Functions from the user's modules travel by name, so the pickle shows no change in them.
+    modules = itertools.chain.from_iterable(users_modules().values())
+    found.update(repr([_stamp(path) for path in (*files, *modules)]).encode())
     for own in inputs:
         found.update(b"next input")
         for data in _identity(own):
@@ -47,19 +51,21 @@ def digest(
     return found.hexdigest()[:32]
 
 
-def describe(sink: Sink, counters: dict[str, int]) -> bytes:
-    parts = list(zip(sink.parts, sink.target.sizes(), strict=True))
+def describe(sink: Sink[Target], counters: dict[str, int]) -> bytes:
+    parts = [(part, sink.target.size(part)) for part in sink.parts]
     return json.dumps(
         {"mapside_stage": FORMAT, "rows": sink.rows, "counters": counters, "parts": parts}
     ).encode()
 
 
-def finished(folder: Path) -> dict[str, Any] | None:
+def finished(folder: str) -> dict[str, Any] | None:
     """A stage's description, if the stage is there and whole."""
+    store = store_of(folder)
     try:
-        stage: dict[str, Any] = json.loads((folder / DESCRIPTION).read_bytes())
-        whole = all(os.path.getsize(folder / name) == size for name, size in stage["parts"])
-    except (OSError, ValueError, LookupError):
+        stage: dict[str, Any] = json.loads(store.read_bytes(f"{folder}/{DESCRIPTION}"))
+        sizes = {own.name: own.size for own in store.children(folder)}
+        whole = MANIFEST in sizes and all(sizes[name] == size for name, size in stage["parts"])
+    except (OSError, StorageError, ValueError, LookupError):
         return None
     return stage if whole else None
 
@@ -88,15 +94,17 @@ def _code(functions: Functions, program: Program) -> bytes:
         try:
             pickler.dump(functions)
         except Exception:  # a job file may hold what cannot be pickled, such as a lock
-            return pickler.source + repr(program[1:]).encode()
+            return pickler.source + repr(program[1:3]).encode()
     return code.getvalue()
 
 
 def _identity(own: MapInput) -> Iterator[bytes]:
     """Files are known by their size and times, and all else by its content."""
-    if isinstance(own.given, Result) and own.given.pair_files:
+    if own.digest:
+        yield own.digest.encode()
+    elif isinstance(own.given, Result) and own.given.pair_files:
         for path in own.given.pair_files:
-            with open(path, "rb") as file:
+            with open_buffered(path) as file:
                 yield hashlib.file_digest(file, "sha256").digest()
     elif own.files:
         yield repr([_stamp(file.path) for file in own.files]).encode()
@@ -110,19 +118,6 @@ def _identity(own: MapInput) -> Iterator[bytes]:
             )
 
 
-def _stamp(path: str) -> tuple[Any, ...]:
-    status = os.stat(path)
-    return os.path.abspath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _users_modules() -> list[str]:
-    """Functions from these travel by name, so the pickle does not show a change in them."""
-    installed = (*sysconfig.get_paths().values(), os.path.dirname(mapside.__file__))
-    paths = (
-        getattr(module, "__file__", None)
-        for name, module in list(sys.modules.items())
-        if name != "__main__" and not name.startswith(JOB_MODULE)
-    )
-    return sorted(
-        {path for path in paths if path and not path.startswith(installed) and os.path.exists(path)}
-    )
+def _stamp(path: str) -> Any:
+    status = store_of(path).status(path)
+    return status and (absolute(path), status.size, status.version)

@@ -7,27 +7,28 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from mapside.core.budget import MIB
 from mapside.core.cells import cells_of
 from mapside.core.errors import UsageError
+from mapside.core.report import Tally
 from mapside.formats.batch import Batch
-from mapside.formats.choose import ARROW, JSON_LINES, PARQUET, open_encoder
+from mapside.formats.choose import ARROW, JSON_LINES, PARQUET
 from mapside.formats.lines import PAIR_SCHEMA, LineEncoder
-from mapside.formats.sink import NEXT_PART, Schema, Sink
+from mapside.formats.sink import NewPart, Schema, Sink
 from mapside.jobs.inputs import declare_types
-from mapside.jobs.job import Job, Tally
+from mapside.jobs.job import Job
 from mapside.jobs.mapreduce import pairs, stages
 from mapside.jobs.mapreduce.inputs import Input, MapInput, Reading
-from mapside.jobs.mapreduce.records import RecordRun
+from mapside.jobs.mapreduce.records import run_records
 from mapside.jobs.result import Result, ResultFolder
-from mapside.storage.commit import Target
+from mapside.storage.commit import Target, open_target
 from mapside.storage.compression import split_suffixes
-from mapside.storage.inputs import PathLike, list_files
+from mapside.storage.inputs import list_files
+from mapside.storage.paths import PathLike
 from mapside.worker import frames
-from mapside.worker.program import BATCH_FORM, HOOKS, RECORD_FORM, Functions
+from mapside.worker.program import BATCH_FORM, HOOKS, RECORD_FORM, Functions, users_modules
 from mapside.worker.tasks import Program, Step
 
 _PARTITIONS = 8  # where a job needs a fixed number, and the user gives none
@@ -43,10 +44,9 @@ class Settings:
     work_dir: str | None
 
 
-class _Frame(NamedTuple):
-    data: bytes
-    starts_part: bool
-    memory: int
+class _Types(NamedTuple):
+    schema: Any
+    memory: int = 0
 
 
 class StepRun:
@@ -68,21 +68,25 @@ class StepRun:
             raise UsageError("--types is for tables, and this input is lines; see --input-format")
         own_files = [path for path in (self.path, *self.settings.files.values()) if path]
         job.reads_files(list_files(own_files) if own_files else [])
-        target = None if output is None else Target(output, overwrite=job.overwrite)
+        target = None if output is None else job.outputs.target(output)
         lines = _line_encoder(job, target) if target else None
         job.stage(*filter(None, [target]))
+        job.places += filter(None, [self.settings.work_dir])
         for number, functions in enumerate(steps):
             own = {
                 f"input {i}": one.mapper for i, one in enumerate(given) if one.mapper and not number
             }
-            functions = functions | own
+            functions, is_last = functions | own, number == len(steps) - 1
             program = Program(self.path, number, _pickled(own if self.path else functions))
-            if target and lines and number == len(steps) - 1 and not self.settings.work_dir:
+            if target and lines and is_last and not self.settings.work_dir:
                 job.sink = Sink(target, lines)
                 self._execute(program, functions, inputs)
                 return job.finish()
-            result = self._stage(number, program, functions, inputs)
+            result, digest = self._stage(program, functions, inputs, kept=is_last and not target)
             inputs = [MapInput(job, result, None, self.reading)]
+            inputs[0].digest = (
+                digest if job.engine.is_cluster else None
+            )  # or the driver would read it
         if target:
             self._export(result, target, lines)
             return job.finish()
@@ -91,78 +95,83 @@ class StepRun:
         return result
 
     def _execute(self, program: Program, functions: Functions, inputs: Sequence[MapInput]) -> None:
-        job, settings = self.job, self.settings
-        if functions.keys() & BATCH_FORM:
-            from mapside.jobs.mapreduce.batches import BatchRun
-
-            if settings.reducers or settings.sort_values:
-                raise UsageError("--reducers and --sort-values are not for a job in the batch form")
-            BatchRun(job, functions, settings.files).run(inputs)
-            return
+        job, settings, ship = self.job, self.settings, self.job.engine.ship
+        assert job.sink
+        if job.engine.is_cluster:
+            roots = tuple(ship(*own) for own in users_modules().items())
+            program = program._replace(path=program.path and ship(program.path), roots=roots)
         sort_values = settings.sort_values or bool(functions.get("sort_values"))
-        # Ranges could part one key's sorted values.
-        partitions = settings.reducers or (
-            _PARTITIONS if sort_values or "partitioner" in functions else 0
-        )
-        buffer = min(job.budget.held // (2 * job.budget.workers), 256 * MIB)
-        writes_lines = isinstance(job.sink.encoder, LineEncoder)
         step = Step(
             program,
-            settings.files,
-            "reducer" in functions,
-            partitions,
+            {name: ship(path) for name, path in settings.files.items()},
+            bool(functions.keys() & {"reducer", "batch_reducer"}),
+            # Ranges could part one key's sorted values.
+            settings.reducers or (_PARTITIONS if sort_values or "partitioner" in functions else 0),
             sort_values,
-            writes_lines,
-            buffer,
+            isinstance(job.sink.encoder, LineEncoder),
+            min(job.budget.held // (2 * job.budget.workers), 256 * MIB),
         )
-        RecordRun(job, step, self.children).run(inputs)
+        if not functions.keys() & BATCH_FORM:
+            run_records(job, step, self.children, inputs)
+            return
+        from mapside.jobs.mapreduce.batches import run_batches
+
+        if settings.reducers or settings.sort_values:
+            raise UsageError("--reducers and --sort-values are not for a job in the batch form")
+        run_batches(job, functions, step, inputs)
 
     def _stage(
-        self, number: int, program: Program, functions: Functions, inputs: Sequence[MapInput]
-    ) -> Result:
-        """Runs a step into pickled pairs, in the work folder or a temporary one."""
+        self, program: Program, functions: Functions, inputs: Sequence[MapInput], kept: bool
+    ) -> tuple[Result, str | None]:
+        """Runs a step into pickled pairs, under its digest in the work folder if it can."""
         job, settings, report = self.job, self.settings, self.job.report
         are_tables = [own.table is not None for own in inputs]
         options = replace(settings, work_dir=None), self.reading, are_tables
         name = None
         if settings.work_dir and not job.sets_rows_aside:  # a skipped stage would report none
             name = stages.digest(functions, program, inputs, list(settings.files.values()), options)
-        folder = None if name else ResultFolder(job.temp_dir)
-        path = folder.path / "pairs" if folder else Path(settings.work_dir or "", name or "")
-        target = job.closes(Target(f"{path}/", overwrite=True, stored=bool(name)))
+        folder = None if name else ResultFolder(job.shared_dir)
+        if folder and not kept:
+            job.closes(folder)
+        path = f"{folder.path}/pairs" if folder else f"{settings.work_dir}/{name}"
+        target = job.closes(open_target(f"{path}/", True, job.options.blocks, stored=bool(name)))
         job.sink = sink = Sink(target, pairs.PairEncoder())
         if stage := stages.finished(path):
-            report.notes.append(f"step {number + 1} was skipped, as {path} has its result")
+            report.notes.append(f"step {program.step + 1} was skipped, as {path} has its result")
             sink.rows, sink.parts = stage["rows"], [part for part, _ in stage["parts"]]
             job.count(Tally(counters=stage["counters"]))
-            return Result(sink, report, None)
+            return Result(sink, report, None), name
         before = Counter(report.counters)
         target.check(job.files, [])
         target.stage()
         self._execute(program, functions, inputs)
-        sink.finish()
+        job.engine.finish(sink)
         counters = {name: count - before[name] for name, count in report.counters.items()}
         description = stages.describe(sink, counters)
         target.open(stages.DESCRIPTION).write(description)
         target.seal()
         target.publish()
         target.close()
-        return Result(sink, report, folder)
+        return Result(sink, report, folder), name
 
     def _export(self, result: Result, target: Target, lines: LineEncoder | None) -> None:
         job, files = self.job, result.pair_files
         first: Any = next(map(pickle.loads, pairs.frames(files)), [])
         is_pair_text = isinstance(first, list) and split_suffixes(target.given)[0] in _QUOTED
-        columns = None if lines or is_pair_text else pairs.arrow_schema(files)
+        job.sink = columns = None
+        if not (lines or is_pair_text):
+            found: list[_Types] = []
+            job.run("finding the types", _types, pairs.scan(files), None, found.append)
+            columns = pairs.common_schema([own.schema for own in found])
         schema = PAIR_SCHEMA if columns is None else Schema(columns.names, columns.types)
-        encoder: Any = lines or open_encoder(target.given, schema, None, job.budget)
+        encoder: Any = lines or job.encoder_for(target.given, schema)
         job.sink = Sink(target, encoder)
-        splits = (
-            _Frame(data, i == 0, 16 * len(data))
-            for file in files
-            for i, data in enumerate(pairs.frames([file]))
-        )
-        job.run("writing", partial(_write, encoder, columns), splits, None)
+        job.run("writing", partial(_write, encoder, columns), pairs.scan(files), None)
+
+
+def _types(frame: pairs.Frame) -> Iterator[_Types]:
+    if frame.data:
+        yield _Types(pairs.as_batch(frame.data, None).schema)
 
 
 def _pickled(functions: Functions) -> bytes:
@@ -174,8 +183,10 @@ def _pickled(functions: Functions) -> bytes:
         raise UsageError(f"the job's functions cannot be sent to a worker: {error}") from error
 
 
-def _write(encoder: Any, columns: Any, frame: _Frame) -> Iterator[Any]:
-    yield from [NEXT_PART] * frame.starts_part
+def _write(encoder: Any, columns: Any, frame: pairs.Frame) -> Iterator[Any]:
+    if not frame.data:
+        yield NewPart(frame.file)
+        return
     if columns is not None:
         batch = pairs.as_batch(frame.data, columns)
         yield from encoder.encode([Batch(len(batch), None, dict(enumerate(batch.columns)))])
@@ -189,7 +200,7 @@ def _write(encoder: Any, columns: Any, frame: _Frame) -> Iterator[Any]:
 
 def _line_encoder(job: Job, target: Target) -> LineEncoder | None:
     """None for an output whose name asks for a table."""
-    open_encoder(target.given, PAIR_SCHEMA, None, job.budget)  # which refuses names such as .xlsx
+    job.encoder_for(target.given, PAIR_SCHEMA)  # which refuses names such as .xlsx
     suffix, codec = split_suffixes(target.given)
     return None if suffix in _TABLES else LineEncoder(codec, codec.suffixes[0] if codec else "")
 

@@ -4,18 +4,20 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Unpack
 
 from mapside.core.errors import UsageError, check_at_least
 from mapside.formats.lines import LineEncoder
 from mapside.formats.sink import Sink
 from mapside.jobs.job import Job
+from mapside.jobs.options import Running, verb
 from mapside.jobs.result import Result, ResultFolder
 from mapside.jobs.stream.command import Command
 from mapside.jobs.stream.keys import KeyRules
 from mapside.jobs.stream.run import StreamRun
 from mapside.jobs.stream.settings import Settings
-from mapside.storage.commit import Target
-from mapside.storage.inputs import STANDARD, PathLike, list_files, local_path
+from mapside.storage.inputs import list_files
+from mapside.storage.paths import STANDARD, PathLike, location
 
 Paths = PathLike | Sequence[PathLike]
 Assignments = Mapping[str, object] | Sequence[str]
@@ -23,6 +25,7 @@ Assignments = Mapping[str, object] | Sequence[str]
 _IDENTITY = "org.apache.hadoop.mapred.lib.IdentityReducer"
 
 
+@verb
 def stream(
     input: Paths,
     output: PathLike,
@@ -37,14 +40,7 @@ def stream(
     files: Paths = (),
     cmdenv: Assignments = (),
     settings: Assignments = (),
-    workers: int | None = None,
-    memory: int | str | None = None,
-    split_size: int | str | None = None,
-    temp_dir: PathLike | None = None,
-    engine: str = "local",
-    overwrite: bool = False,
-    report: PathLike | None = None,
-    quiet: bool = False,
+    **running: Unpack[Running],
 ) -> Result:
     """Runs a Hadoop Streaming job into the folder `output`. `settings` are Hadoop's `-D`."""
     known = Settings(_assigned("-D", settings))
@@ -57,29 +53,30 @@ def stream(
     check_at_least("-numReduceTasks", reducers, 0)
     reducers = 0 if reducer == "NONE" else reducers
     rules = KeyRules(known, partitioner, reducers)
-    with Job(
-        "stream", workers, memory, split_size, engine, overwrite, report, quiet, None, temp_dir
-    ) as job:
+    with Job("stream", output, **running) as job:
         inputs = job.reads_files(list_files(_listed(input)))
-        folder = ResultFolder(job.temp_dir)
-        workplace = str(_ship(job, _listed(files), folder.path / "work") if files else Path.cwd())
+        workplace = None
+        if files:
+            folder = job.closes(ResultFolder(job.temp_dir))
+            workplace = job.engine.ship(_gather(job, _listed(files), Path(folder.path, "work")))
         texts = {"mapper": mapper} | (
             {"combiner": combiner, "reducer": reducer} if reducers else {}
         )
         must_succeed = known.flag("stream.non.zero.exit.is.failure")
         commands = {
-            role: Command.of(role, text, workplace, must_succeed)
+            role: Command(role, text, workplace, must_succeed)
             for role, text in texts.items()
             if text not in (None, _IDENTITY)
         }
+        for command in () if job.engine.is_cluster else commands.values():
+            command.arguments()  # which refuses a program that is not there
         run = StreamRun(job, known, commands, rules, reducers, _assigned("-cmdenv", cmdenv))
-        path = local_path(output)
+        path = location(output)
         job.sink = Sink(
-            Target(path if path in (STANDARD, "") else f"{path}/", overwrite=overwrite),
-            LineEncoder(),
+            job.outputs.target(path if path in (STANDARD, "") else f"{path}/"), LineEncoder()
         )
         job.stage(job.sink.target)
-        run.run(inputs)
+        run.run(job, inputs)
         return job.finish()
 
 
@@ -100,16 +97,20 @@ def _assigned(flag: str, given: Assignments) -> dict[str, str]:
     return dict(text.split("=", 1) for text in given)
 
 
-def _ship(job: Job, files: list[str], folder: Path) -> Path:
+def _gather(job: Job, files: list[str], folder: Path) -> str:
     """Fills the tasks' working folder. `path#name` gives a file another name there."""
     folder.mkdir()
-    for path, _, name in (file.partition("#") for file in files):
-        job.reads_files(list_files([path := local_path(path)]))
+    for given, _, name in (file.partition("#") for file in files):
+        first, *_ = job.reads_files(list_files([path := location(given)]))
         copy = folder / os.path.basename(name or path.rstrip("/"))
         if os.path.lexists(copy):
             raise UsageError(f"two files are shipped as {copy.name}; rename one with path#name")
         if os.path.isdir(path) or os.access(path, os.X_OK):
             copy.symlink_to(os.path.abspath(path))
-        else:  # Hadoop makes every shipped file executable
-            shutil.copyfile(path, copy).chmod(0o700)
-    return folder
+            continue
+        if first.path != path:
+            raise UsageError(f"-files takes files and local folders, and {path} is neither")
+        with first.open() as file, open(copy, "wb") as own:
+            shutil.copyfileobj(file, own)
+        copy.chmod(0o700)  # Hadoop makes every shipped file executable
+    return str(folder)

@@ -17,6 +17,7 @@ from typing import IO, Any
 from mapside.core.budget import MIB
 from mapside.core.errors import JobError, UsageError
 from mapside.engine.processes import Children, Died, how_it_ended
+from mapside.formats.extents import Extent
 from mapside.formats.lines import read_lines
 from mapside.storage.inputs import InputFile
 from mapside.storage.streams import widen_pipe
@@ -29,27 +30,27 @@ _LAST_WORDS = 20  # lines of standard error that a failure shows
 @dataclass(frozen=True)
 class Command:
     role: str
-    arguments: list[str]
-    folder: str
+    text: str
+    folder: str | None  # with the files that the job ships; else it runs where its task does
     must_succeed: bool
 
-    @classmethod
-    def of(cls, role: str, text: str, folder: str, must_succeed: bool) -> Command:
+    def arguments(self) -> list[str]:
         """Split at spaces and quotes, with no shell. The job's own files are looked for first."""
-        found = re.findall(r"""'([^']*)'?|"([^"]*)"?|([^ '"]+)""", text)
+        found = re.findall(r"""'([^']*)'?|"([^"]*)"?|([^ '"]+)""", self.text)
         program, *rest = [word for word in map("".join, found) if word] or [""]
+        folder = self.folder or os.getcwd()
         path = os.pathsep.join([folder, os.environ.get("PATH", os.defpath)])
         runnable = shutil.which(os.path.join(folder, program)) or shutil.which(program, path=path)
         if not runnable:
             raise UsageError(
-                f"the {role} {program!r} is not a program that can be run; ship a script with "
+                f"the {self.role} {program!r} is not a program that can be run; ship a script with "
                 "-files. Java classes are not supported"
             )
         with open(runnable, "rb") as file:
             shell = (
                 [] if re.match(rb"#!|\x7fELF|[\xca\xcf]", file.read(4)) else ["/bin/sh"]
             )  # as Java does
-        return cls(role, [*shell, os.path.abspath(runnable), *rest], folder, must_succeed)
+        return [*shell, os.path.abspath(runnable), *rest]
 
     def run(
         self,
@@ -62,7 +63,7 @@ class Command:
         """What it prints, as whole lines that end with LF."""
         pipe = subprocess.PIPE
         child = children.start(
-            self.arguments,
+            self.arguments(),
             cwd=self.folder,
             env=os.environ | env,
             stdin=pipe,
@@ -75,9 +76,9 @@ class Command:
                 feeding = pool.submit(_feed, child.stdin, feed)
                 listening = pool.submit(_listen, child.stderr, counters)
                 printed = InputFile(
-                    f"the {self.role}'s output", None, (0, 0), descriptor=child.stdout.fileno()
+                    f"the {self.role}'s output", None, descriptor=child.stdout.fileno()
                 )
-                for stretch in read_lines(printed, None, MIB, longest, as_it_is=True):
+                for stretch in read_lines(Extent(printed, 0, 0), None, MIB, longest, as_it_is=True):
                     yield unix_lines(stretch.text)
                 child.wait()
             finally:

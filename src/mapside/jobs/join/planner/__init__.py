@@ -85,8 +85,8 @@ class Planner:
         """Most joins need no contest, and so no timing that could make their plans differ."""
         costs = self._costs_of(Plan("broadcast"))
         size = costs.stored.most_table_bytes
-        return size <= self.job.budget.held and size <= max(
-            _SMALL, _LOPSIDED * costs.streamed.most_table_bytes
+        return size <= self.job.driver.budget.held and size <= max(
+            _SMALL, _LOPSIDED * costs.streamed.most_table_bytes * costs.drivers_share
         )
 
     def _candidates(self) -> list[Plan]:
@@ -106,8 +106,8 @@ class Planner:
             return "it would not keep the left's order"
         if plan.swapped and not self.query.has_verbatim_keys:
             return "matching keys may be spelled differently, and the output has the left's"
-        if (size := self._cost(plan).table_bytes) > self.job.budget.held:
-            room = show_size(self.job.budget.held)
+        if (size := self._cost(plan).table_bytes) > self.job.driver.budget.held:
+            room = show_size(self.job.driver.budget.held)
             return f"it needs {show_size(size)} for its table, and the budget leaves {room}"
         return None
 
@@ -146,7 +146,7 @@ class Planner:
 
     @property
     def _fallback(self) -> str:
-        return "disk" if self.keep_order or self.forced else "shuffle"
+        return "disk" if self.keep_order or self.forced or self.job.engine.is_cluster else "shuffle"
 
     @property
     def _known(self) -> dict[str, SideEstimate]:

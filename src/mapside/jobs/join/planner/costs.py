@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from mapside.core import machine
@@ -24,6 +24,8 @@ _CACHE = 8 * MIB  # a smaller table costs no cache misses
 _MISSES = 3  # for a cold key: its bucket, its record, and its rows again for the output
 _MAPPED = 1.5  # how much slower a miss is in a mapped file, with its smaller pages
 _DISK_READ = 1e-4  # seconds, for a page that does not stay in memory
+_STAGE = 0.3  # seconds, for Spark to start a wave of tasks and hear of their end
+_NETWORK = 4e-9  # seconds of a slot, for a byte to reach another node
 _PER_WORKER = 16 * MIB
 
 
@@ -45,7 +47,10 @@ class Costs:
             SideTrial(assembler, side, sides[side.name])
             for side in (assembler.streamed, assembler.stored)
         )
-        self.held = job.budget.held
+        self.held = job.driver.budget.held
+        self._cores = min(job.driver.slots, machine.usable_cores())
+        self._slots = job.engine.slots if job.engine.is_cluster else self._cores
+        self.drivers_share = min(self._cores / self._slots, 1)  # of the engine's power
 
     @cached_property
     def rates(self) -> Rates:
@@ -60,8 +65,7 @@ class Costs:
     def broadcast(self) -> Cost:
         size = self.stored.most_table_bytes
         phases = [
-            self._send(self.stored, self.held),
-            self._build(self.stored),
+            *self._on_driver(self._send(self.stored, self.held), self._build(self.stored)),
             self._stream(size),
         ]
         return self._cost(
@@ -91,15 +95,14 @@ class Costs:
 
     def disk(self) -> Cost:
         phases = [
-            self._send(self.stored, self.held),
-            self._build(self.stored, mapped=True),
+            *self._on_driver(self._send(self.stored, self.held), self._build(self.stored, 1, True)),
             self._stream(self.stored.most_table_bytes, mapped=True),
         ]
         return self._cost(phases, self.stored.bytes)
 
     def prepared(self, size: int) -> Cost:
         check = self._phase(size / (2 * MIB), size * self.rates.read)
-        return self._cost([check, self._stream(size, mapped=True)], 0)
+        return self._cost([*self._on_driver(check), self._stream(size, mapped=True)], 0)
 
     def shuffle(self) -> Cost:
         streamed, stored = self.streamed, self.stored
@@ -117,15 +120,15 @@ class Costs:
         size, rates = share * side.bytes, self.rates
         spilled = max(size - max(memory, 0), 0)
         merging = size * (2 * rates.copy + rates.fresh_memory) + spilled * rates.write
-        return self._scan(
-            side, share * (side.packing.seconds + side.sending.seconds) + more, merging
-        )
+        work = share * (side.packing.seconds + side.sending.seconds) + more
+        return replace(self._scan(side, work, merging), moved=size)
 
     def _build(self, side: SideTrial, share: float = 1, mapped: bool = False) -> Phase:
         size = share * table_size(side.bytes, side.estimate.distinct)
         placing = size * (self.rates.write if mapped else self.rates.fresh_memory + self.rates.copy)
         work = share * (side.building.seconds + side.bytes * self.rates.read) + placing
-        return self._phase(tables.count_partitions(side.bytes, self.job), work, placing)
+        phase = self._phase(tables.count_partitions(side.bytes, self.job), work, placing)
+        return replace(phase, moved=size)
 
     def _stream(self, table_bytes: float, mapped: bool = False) -> Phase:
         side = self.streamed
@@ -137,7 +140,10 @@ class Costs:
             misses += 2 * side.estimate.rows * side.estimate.cold_share * evicted * _DISK_READ
         seconds, size = self.output
         work = side.packing.seconds + side.probing.seconds + misses + seconds
-        return self._scan(side, work, size * self.rates.write)
+        phase = self._scan(side, work, size * self.rates.write)
+        return replace(
+            phase, moved=table_bytes * self._slots
+        )  # each slot waits for its node's copy
 
     def _misses(self, side: SideTrial, table_bytes: float) -> float:
         outside = max(1 - _CACHE / max(table_bytes, 1), 0)
@@ -155,10 +161,16 @@ class Costs:
         count = max(math.ceil(tasks), 1)
         return Phase(count, _TASK_OVERHEAD, 0, work / count, serial)
 
+    def _on_driver(self, *phases: Phase) -> list[Phase]:
+        return [replace(phase, on_driver=True) for phase in phases]
+
+    def _seconds(self, phase: Phase) -> float:
+        if phase.on_driver or not self.job.engine.is_cluster:
+            return phase.seconds(self._cores)
+        work = phase.tasks * (phase.table_load + phase.join) + phase.moved * _NETWORK
+        return Phase(self._slots, _STAGE, 0, work / self._slots).seconds(self._slots)
+
     def _cost(self, phases: list[Phase], memory: float, table_bytes: float = 0) -> Cost:
-        budget = self.job.budget
-        slots = min(budget.workers, machine.usable_cores())
+        budget = self.job.driver.budget
         memory = PROGRAM + min(budget.workers * _PER_WORKER, budget.flight) + min(memory, self.held)
-        return Cost(
-            _CROWDING * float(sum(phase.seconds(slots) for phase in phases)), memory, table_bytes
-        )
+        return Cost(_CROWDING * float(sum(map(self._seconds, phases))), memory, table_bytes)

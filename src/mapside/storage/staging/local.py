@@ -1,50 +1,50 @@
-"""Hidden folders for unfinished output. A lock tells a live job's from a dead one's."""
+"""Staging on a disk. A lock tells a live job's from a dead one's."""
 
 import contextlib
 import fcntl
 import os
-import re
 import shutil
 from pathlib import Path
 
-_PREFIX = ".mapside-staging-"
-_NAME = re.compile(re.escape(_PREFIX) + "[0-9a-f]{16}")
+from mapside.storage.staging import NAME, new_name
 
 
-class Staging:
-    def __init__(self, parent: Path) -> None:
+class LocalStaging:
+    def __init__(self, parent: str) -> None:
+        os.makedirs(parent, exist_ok=True)
         while True:
-            self.path = parent / (_PREFIX + os.urandom(8).hex())
-            os.mkdir(self.path, 0o700)
+            path = Path(parent, new_name())
+            self.path = str(path)
+            os.mkdir(path, 0o700)
             try:
-                self._lock = _open_lock(self.path)
+                self._lock = _open_lock(path)
             except FileNotFoundError:  # another job took it for dead before it was locked
                 continue
             except BaseException:
-                _remove(self.path)
+                _remove(path)
                 raise
             with contextlib.suppress(OSError):  # with no locks, nobody can take it for dead
                 fcntl.flock(self._lock, fcntl.LOCK_EX)
-            if (self.path / "lock").exists():
+            if (path / "lock").exists():
                 return
             os.close(self._lock)
 
-    def set_aside(self, target: Path) -> None:
+    def set_aside(self, target: str) -> None:
         """Moves an old output out of the way. It comes back unless a new one takes its place."""
-        os.mkdir(self.path / "old")
-        os.rename(target, self.path / "old" / target.name)
+        os.mkdir(old := Path(self.path, "old"))
+        os.rename(target, old / os.path.basename(target))
 
-    def remove(self) -> None:
-        with contextlib.suppress(OSError):  # what stays is cleared by the next job
-            _remove(self.path)
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            _remove(Path(self.path))
         os.close(self._lock)
 
 
-def clear_dead(parent: Path) -> None:
+def clear_dead(parent: str) -> None:
     with contextlib.suppress(OSError):
-        for name in filter(_NAME.fullmatch, os.listdir(parent)):
+        for name in filter(NAME.fullmatch, os.listdir(parent)):
             with contextlib.suppress(OSError):
-                _clear_if_dead(parent / name)
+                _clear_if_dead(Path(parent, name))
 
 
 def _clear_if_dead(path: Path) -> None:

@@ -1,0 +1,11 @@
+import click
+
+import mapside
+from mapside.cli.terminal import printable
+
+
+@click.command()
+@click.argument("path")
+def blocks(path: str) -> None:
+    """Show how the blocks of an hdfs:// file or folder spread over the nodes."""
+    print(*map(printable, str(mapside.blocks(path)).splitlines()), sep="\n", flush=True)

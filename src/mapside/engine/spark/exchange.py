@@ -1,0 +1,83 @@
+"""Carries blobs through Spark's shuffle, and into one of ours in the task that gets them.
+
+Each of Spark's partitions, a group, is a run of ours, so ranges stay in order.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from mapside.core.budget import MIB, Budget
+from mapside.core.cells import PAD, Words
+from mapside.operators.shuffle import Blob, Received, Route, Run, Shuffle, merge
+
+_PARCEL = MIB  # PySpark holds up to a thousand of them
+_LARGEST_RUN = 32 * MIB
+
+# The shuffle's name, the sender and a serial number, the partitions' sizes and counts, the records.
+Parcel = tuple[str, tuple[int, int, int], bytes, bytes]
+
+
+def group_bounds(partitions: int, groups: int) -> list[int]:
+    used = min(partitions, groups)
+    return [partitions * group // used for group in range(used + 1)]
+
+
+class Sender:
+    def __init__(self, stage: int, task: int, groups: int, budget: Budget) -> None:
+        self._sender, self._groups = (stage, task), groups
+        self._most = min(groups * _PARCEL, _LARGEST_RUN, budget.held // 8)
+        self._serial = itertools.count()
+        self._blobs: dict[str, list[Blob]] = {}
+        self._pending = 0
+        self.sent: dict[str, Words] = {}  # for each shuffle, its partitions' sizes and counts
+
+    def add(self, blob: Blob) -> Iterator[tuple[int, Parcel]]:
+        self._blobs.setdefault(blob.shuffle, []).append(blob)
+        self._pending += blob.memory
+        if self._pending >= self._most:
+            yield from self.flush()
+
+    def flush(self) -> Iterator[tuple[int, Parcel]]:
+        for name, blobs in self._blobs.items():
+            run, order = merge(blobs), (*self._sender, next(self._serial))
+            assert not isinstance(run.place, int)
+            shape = np.stack([np.diff(run.bounds), run.counts])
+            self.sent[name] = self.sent.get(name, 0) + shape
+            bounds = itertools.pairwise(group_bounds(len(run.counts), self._groups))
+            for group, (first, last) in enumerate(bounds):
+                if (start := run.bounds[first]) < (end := run.bounds[last]):
+                    data = run.place.data[start : end + PAD].tobytes()
+                    yield group, (name, order, shape[:, first:last].tobytes(), data)
+        self._blobs, self._pending = {}, 0
+
+
+def receive(
+    routes: Sequence[tuple[str, int]],
+    group: int,
+    groups: int,
+    parcels: Iterable[Any],
+    budget: Budget,
+    temp_dir: str | None,
+) -> list[Shuffle]:
+    """Parcels come in any order, and are put back into that of the input."""
+    bounds = group_bounds(routes[0][1], groups)
+    if group >= len(bounds) - 1:
+        return []
+    first, count = bounds[group], bounds[group + 1] - bounds[group]
+    memory = budget.held // (2 * len(routes))
+    shuffles = {name: Shuffle(Route(name, count), memory, temp_dir, first) for name, _ in routes}
+    arrived: dict[str, dict[Any, Run]] = {name: {} for name in shuffles}
+    for _, (name, order, shape, data) in parcels:
+        if name in shuffles:
+            sizes, counts = np.frombuffer(shape, np.int64).reshape(2, count)
+            edges = np.concatenate([[0], np.cumsum(sizes)])
+            arrived[name][order] = run = Run(Received(np.frombuffer(data, np.uint8)), edges, counts)
+            shuffles[name].add_run(run)
+    for name, runs in arrived.items():
+        shuffles[name].runs = [runs[order] for order in sorted(runs)]
+    return list(shuffles.values())

@@ -1,0 +1,44 @@
+"""Reads a job's options as they apply to Spark."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+
+from mapside.core.budget import MIB, Budget, parse_size
+from mapside.core.errors import check_at_least
+from mapside.engine import Engine
+from mapside.engine.local import LocalEngine
+from mapside.jobs.options import Options
+from mapside.storage.commit.local import is_stream
+from mapside.storage.inputs import InputFile
+from mapside.storage.paths import absolute, location
+
+_TASK_MEMORY = "1GB"
+
+
+def shared_dir(options: Options, output: str | None) -> str:
+    """Nodes must reach the output, so they can most likely reach what is beside it."""
+    if options.shared_dir is not None:
+        return absolute(location(options.shared_dir))
+    if output and not is_stream(output):
+        return os.path.dirname(absolute(output))
+    return absolute(options.temp_folder or tempfile.gettempdir())
+
+
+def cluster_engines(
+    options: Options, shared: str, files: Sequence[InputFile], outputs: Sequence[str]
+) -> tuple[Engine, Engine]:
+    """The driver's and Spark's. `--split-size` is a Spark task's share, which it reads in steps."""
+    check_at_least("--workers", 1 if options.workers is None else options.workers, 1)
+    size = None if options.split_size is None else parse_size("--split-size", options.split_size)
+    step = size if size and size < MIB else None
+    driver = LocalEngine(Budget.share(options.memory, None, step), options.temp_folder)
+    budget = Budget.share(options.memory or _TASK_MEMORY, 1, step)
+
+    from mapside.engine.spark import Cluster, SparkEngine, session
+
+    context = session.context_of(options.engine, options.master, options.workers)
+    cluster = Cluster(
+        context, options.workers, size, shared, options.node_cache, options.blocks, files, outputs
+    )
+    return driver, SparkEngine(budget, options.temp_folder, cluster)

@@ -1,0 +1,80 @@
+"""The options that every job takes."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypedDict, TypeVar
+
+from mapside.core.budget import parse_size
+from mapside.core.errors import UsageError, check_at_least, check_choice
+from mapside.storage.paths import PathLike, local_path
+from mapside.storage.stores import Blocks
+
+Verb = TypeVar("Verb", bound=Callable[..., Any])
+
+_CHECKSUM = 512  # bytes; an HDFS block is a whole number of these
+
+
+class Running(TypedDict, total=False):
+    """`Options` as keywords, for type checkers."""
+
+    workers: int | None
+    memory: int | str | None
+    split_size: int | str | None
+    temp_dir: PathLike | None
+    engine: Any
+    master: str | None
+    shared_dir: PathLike | None
+    node_cache: bool
+    block_size: int | str | None
+    replication: int | None
+    overwrite: bool
+    report: PathLike | None
+    quiet: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    workers: int | None = None
+    memory: int | str | None = None
+    split_size: int | str | None = None
+    temp_dir: PathLike | None = None
+    engine: Any = "local"  # or "spark", or a SparkSession
+    master: str | None = None
+    shared_dir: PathLike | None = None
+    node_cache: bool = True
+    block_size: int | str | None = None
+    replication: int | None = None
+    overwrite: bool = False
+    report: PathLike | None = None
+    quiet: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.engine, str):
+            check_choice("--engine", self.engine, ["local", "spark"])
+        if self.master is not None and self.engine == "local":
+            raise UsageError("--master is for --engine spark")
+        check_at_least("--replication", 1 if self.replication is None else self.replication, 1)
+        if self.temp_folder is not None and not os.path.isdir(self.temp_folder):
+            raise UsageError(f"--temp-dir {self.temp_folder} is not a folder")
+
+    @property
+    def temp_folder(self) -> str | None:
+        return None if self.temp_dir is None else local_path("--temp-dir", self.temp_dir)
+
+    @property
+    def blocks(self) -> Blocks:
+        size = None if self.block_size is None else parse_size("--block-size", self.block_size)
+        return Blocks(size and size + -size % _CHECKSUM, self.replication)
+
+
+def verb(function: Verb) -> Verb:
+    """Shows the options that a public function takes as `**running`, to `help` and to notebooks."""
+    own = inspect.signature(function)
+    *named, rest = own.parameters.values()
+    named += inspect.signature(Options).parameters.values()
+    function.__signature__ = own.replace(parameters=named + [rest] * (rest.name != "running"))  # type: ignore[attr-defined]
+    return function

@@ -1,0 +1,75 @@
+"""A job's outputs, which are checked together and committed together."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+
+from mapside.core.cells import cells_of
+from mapside.core.errors import UsageError
+from mapside.core.report import Report
+from mapside.formats.batch import BadRow, Batch
+from mapside.formats.sink import Encoder, Schema, Sink
+from mapside.jobs.options import Options
+from mapside.storage.commit import Target, open_target
+from mapside.storage.inputs import InputFile
+from mapside.storage.paths import PathLike
+
+_BAD_ROWS = Schema(["file", "line", "problem", "row"], [None] * 4)
+
+
+class Outputs:
+    def __init__(self, options: Options, bad_rows: PathLike | None) -> None:
+        self._options, self._bad_rows_path = options, bad_rows
+        self._targets: list[Target] = []
+        self._bad_rows: Sink[Target] | None = None
+        self._report: Target | None = None
+
+    def target(self, path: PathLike, stored: bool = False) -> Target:
+        blocks = self._options.blocks
+        return open_target(
+            path, self._options.overwrite, blocks.shared() if stored else blocks, stored
+        )
+
+    def stage(
+        self,
+        outputs: Sequence[Target],
+        inputs: Sequence[InputFile],
+        encoder: Callable[[str, Schema], Encoder],
+    ) -> None:
+        """Checks them all, and only then makes room for them."""
+        bad_rows, self._report = (
+            None if path is None else self.target(path)
+            for path in (self._bad_rows_path, self._options.report)
+        )
+        for target in filter(None, (bad_rows, self._report, *outputs)):
+            target.check(inputs, self._targets)
+            self._targets.append(target)
+        if bad_rows:
+            self._bad_rows = Sink(bad_rows, encoder(bad_rows.given, _BAD_ROWS))
+        if self._report and self._report.is_folder:
+            raise UsageError(f"--report is a file, and {self._report.name} is a folder")
+        for target in self._targets:
+            target.stage()
+
+    def set_aside(self, bad: Sequence[BadRow]) -> None:
+        if self._bad_rows and isinstance(self._bad_rows.encoder, Encoder):
+            rows = [[str(value).encode(errors="replace") for value in own[:4]] for own in bad]
+            for chunk in self._bad_rows.encoder.encode([Batch(len(rows), cells_of(rows))]):
+                self._bad_rows.write(chunk)
+
+    def commit(self, report: Report) -> None:
+        if self._bad_rows:
+            self._bad_rows.finish()
+            report.add("bad_rows", self._bad_rows.rows)
+        if self._report:
+            self._report.open().write(json.dumps(asdict(report), indent=2).encode() + b"\n")
+        for target in self._targets:
+            target.seal()
+        for target in self._targets:
+            target.publish()
+
+    def close(self) -> None:
+        for target in self._targets:
+            target.close()

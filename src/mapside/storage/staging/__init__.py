@@ -1,0 +1,33 @@
+"""Hidden folders for unfinished work. Each job clears those that dead jobs have left."""
+
+import os
+import re
+from typing import Protocol
+
+from mapside.storage.paths import is_remote
+
+_PREFIX = ".mapside-staging-"
+NAME = re.compile(re.escape(_PREFIX) + "[0-9a-f]{16}")
+
+
+class Staging(Protocol):
+    path: str
+
+    def close(self) -> None:
+        """Removes it. What cannot be removed is left for the next job."""
+
+
+def new_name() -> str:
+    return _PREFIX + os.urandom(8).hex()
+
+
+def open_staging(parent: str) -> Staging:
+    """`parent` is absolute, and is made if need be."""
+    if is_remote(parent):
+        from mapside.storage.staging.remote import RemoteStaging
+
+        return RemoteStaging(parent)
+    from mapside.storage.staging.local import LocalStaging, clear_dead
+
+    clear_dead(parent)
+    return LocalStaging(parent)

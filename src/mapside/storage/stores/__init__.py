@@ -1,0 +1,116 @@
+"""One interface to local disks, HDFS and S3. Paths are whole: a URL keeps its scheme and host."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from mapside.core.budget import MIB
+from mapside.storage.files import Writer
+from mapside.storage.paths import is_remote
+
+BLOCK = 128 * MIB  # HDFS's default, and what stands for a block in the other stores
+
+
+class Status(NamedTuple):
+    path: str
+    is_folder: bool
+    size: int = 0
+    modified: float = 0
+    version: object = None  # differs once the content does
+    block_size: int = BLOCK
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+
+class Blocks(NamedTuple):
+    """How HDFS is to keep a file. None leaves it to the cluster."""
+
+    size: int | None = None
+    replication: int | None = None
+
+    def shared(self) -> Blocks:
+        """For a file that every node reads at once (thesis 4.4.2)."""
+        return self._replace(replication=max(self.replication or 0, 10))
+
+
+class Store(ABC):
+    overhead = 0  # the bytes that its library and buffers need
+
+    @abstractmethod
+    def status(self, path: str) -> Status | None: ...
+
+    @abstractmethod
+    def children(self, folder: str) -> list[Status]:
+        """Sorted by name; none if the folder does not exist."""
+
+    @abstractmethod
+    def open(self, path: str) -> io.RawIOBase:
+        """It can seek."""
+
+    @abstractmethod
+    def create(self, path: str, blocks: Blocks, durable: bool = False) -> Writer:
+        """A new file in a folder that exists."""
+
+    @abstractmethod
+    def make_folder(self, path: str, mode: int) -> None: ...
+
+    @abstractmethod
+    def remove(self, path: str) -> None:
+        """With all that it holds. It need not exist."""
+
+    def draft(self, staging: str, destination: str, blocks: Blocks, durable: bool) -> Writer:
+        """A file that no reader sees until a commit is given the writer's `receipt`."""
+        writer = self.create(path := f"{staging}/{os.urandom(8).hex()}", blocks, durable)
+        writer.name, writer.receipt = destination, path
+        return writer
+
+    def settings(self) -> dict[str, str]:
+        """The environment variables that say who and where the client is."""
+        return {}
+
+    def read_bytes(self, path: str) -> bytes:
+        with self.open(path) as file:
+            return file.readall()
+
+    def write_bytes(self, path: str, data: Any) -> None:
+        with contextlib.closing(self.create(path, Blocks())) as writer:
+            writer.write(data)
+            writer.finish()
+
+
+def store_of(path: str) -> Store:
+    if path.startswith("hdfs://"):
+        from mapside.storage.stores.hdfs import Hdfs
+
+        return Hdfs()
+    if path.startswith("s3://"):
+        from mapside.storage.stores.s3 import S3
+
+        return S3()
+    from mapside.storage.stores.local import Disk
+
+    return Disk()
+
+
+def stores_of(paths: Iterable[str]) -> list[Store]:
+    """One for each kind of remote path among them."""
+    return [
+        store_of(own)
+        for own in {path.partition("//")[0] + "//" for path in paths if is_remote(path)}
+    ]
+
+
+def travelling_settings(paths: Iterable[str]) -> dict[str, str]:
+    """What a task needs of this environment to reach these paths as the same user."""
+    return {name: value for own in stores_of(paths) for name, value in own.settings().items()}
+
+
+def open_buffered(path: str) -> io.BufferedReader:
+    return io.BufferedReader(store_of(path).open(path))

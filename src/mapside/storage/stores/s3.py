@@ -1,0 +1,225 @@
+"""S3, through boto3: pyarrow can neither hold back an upload nor abort one."""
+
+import contextlib
+import functools
+import io
+import json
+import os
+import re
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from mapside.core.budget import MIB
+from mapside.core.errors import StorageError
+from mapside.storage.files import Writer
+from mapside.storage.paths import split_url
+from mapside.storage.stores import Blocks, Status, Store, ranges
+
+SETTINGS = (
+    *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
+    *("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION"),
+    "AWS_EC2_METADATA_DISABLED",
+)
+_PART = 8 * MIB  # it doubles every thousand parts, as an upload has at most 10,000
+_AT_ONCE = 2
+_TRIES = 3  # of a body that breaks off; boto3 repeats only the request
+_UPLOADS = "uploads"  # a folder in a staging folder, with a note of each upload that was begun
+
+
+class Upload(NamedTuple):
+    path: str
+    id: str
+    tags: list[str]
+    note: str
+
+
+@functools.cache
+def _client(*_: object) -> Any:
+    # Many stores that speak S3 refuse the newer checksums.
+    config = Config(
+        retries={"mode": "standard"},
+        max_pool_connections=32,
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
+    return boto3.Session(region_name=os.environ.get("AWS_REGION")).client("s3", config=config)
+
+
+@contextlib.contextmanager
+def _doing(what: str, url: str, *harmless: str) -> Iterator[dict[str, str]]:
+    """Gives a URL's bucket and key. A server's words may quote a credential, so they are cut."""
+    root, path = split_url(url)
+    try:
+        yield {"Bucket": root.removeprefix("s3://"), "Key": path[1:]}
+        return
+    except ClientError as error:
+        cause = error.response.get("Error", {}).get("Code", "")
+        if cause in harmless:
+            return
+        if re.search("403|Access|Signature|Token", cause):
+            cause += "; check the AWS credentials and what they allow"
+    except (BotoCoreError, ValueError) as error:
+        cause = re.sub(r"//\S*@|\?\S*", "", str(error).partition("\n")[0])
+    raise StorageError(f"cannot {what} {url}: {cause}") from None
+
+
+class S3(Store):
+    overhead = 40 * MIB + ranges.MEMORY + (_AT_ONCE + 1) * _PART
+
+    @property
+    def client(self) -> Any:
+        return _client(os.getpid(), os.environ.get("AWS_PROFILE"), *map(os.environ.get, SETTINGS))
+
+    def settings(self) -> dict[str, str]:
+        return {name: os.environ[name] for name in SETTINGS if name in os.environ}
+
+    def status(self, path: str) -> Status | None:
+        with _doing("reach", path, "404") as at:
+            if at["Key"] and not path.endswith("/"):
+                head = self.client.head_object(**at)
+                return _status(path, head["ContentLength"], head)
+        return Status(path.rstrip("/"), True) if any(self._list(path, MaxKeys=1)) else None
+
+    def children(self, folder: str) -> list[Status]:
+        listed = self._list(folder, Delimiter="/")
+        return sorted(own for own in listed if own.path.rstrip("/") != folder.rstrip("/"))
+
+    def open(self, path: str) -> io.RawIOBase:
+        with _doing("read", path) as at:
+            head = self.client.head_object(**at)
+
+        def fetch(offset: int, size: int) -> bytes:
+            asked = at | {"Range": f"bytes={offset}-{offset + size - 1}", "IfMatch": head["ETag"]}
+            with _doing("read", path):
+                for _ in range(_TRIES - 1):
+                    body = self.client.get_object(**asked)["Body"]
+                    with contextlib.suppress(BotoCoreError):
+                        return bytes(body.read())
+                return bytes(self.client.get_object(**asked)["Body"].read())
+
+        return ranges.RangeReader(fetch, head["ContentLength"])
+
+    def create(self, path: str, blocks: Blocks, durable: bool = False) -> Writer:
+        """Only in a staging folder, which notes the upload."""
+        staging = re.match(r".*/\.mapside-staging-\w+", path)
+        assert staging
+        return _S3Writer(self, self._begin(staging[0], path), completes=True)
+
+    def draft(self, staging: str, destination: str, blocks: Blocks, durable: bool) -> Writer:
+        return _S3Writer(self, self._begin(staging, destination), completes=False)
+
+    def make_folder(self, path: str, mode: int) -> None:
+        """A folder exists once it holds something."""
+
+    def remove(self, path: str) -> None:
+        for own in [*(own.path for own in self._list(path)), path]:
+            self.remove_file(own)
+
+    def remove_file(self, path: str) -> None:
+        with _doing("remove", path, "NoSuchKey") as at:
+            self.client.delete_object(**at)
+
+    def write_bytes(self, path: str, data: Any, overwrite: bool = True) -> None:
+        with _doing("write", path) as at:
+            self.client.put_object(**at, Body=data, **_unless(overwrite))
+
+    def touch(self, path: str) -> None:
+        self.write_bytes(path, b"")
+
+    def complete(self, upload: Upload, overwrite: bool = True) -> None:
+        """The object appears, whole, in one step."""
+        parts = [{"PartNumber": i, "ETag": tag} for i, tag in enumerate(upload.tags, 1)]
+        with _doing("write", upload.path) as at:
+            self.client.complete_multipart_upload(
+                **at, UploadId=upload.id, MultipartUpload={"Parts": parts}, **_unless(overwrite)
+            )
+        with contextlib.suppress(StorageError):
+            self.remove_file(upload.note)
+
+    def abort_uploads(self, staging: str) -> None:
+        for note in self.children(f"{staging}/{_UPLOADS}"):
+            path, upload = json.loads(self.read_bytes(note.path))
+            with _doing("abort an upload to", path, "NoSuchUpload") as at:
+                self.client.abort_multipart_upload(**at, UploadId=upload)
+
+    def _begin(self, staging: str, path: str) -> Upload:
+        with _doing("write", path) as at:
+            upload = self.client.create_multipart_upload(**at)["UploadId"]
+        note = f"{staging}/{_UPLOADS}/{os.urandom(8).hex()}"
+        self.write_bytes(note, json.dumps([path, upload]))
+        return Upload(path, upload, [], note)
+
+    def _list(self, folder: str, **how: Any) -> Iterator[Status]:
+        root = split_url(folder)[0]
+        with _doing("list", folder.rstrip("/") + "/") as at:
+            pages = self.client.get_paginator("list_objects_v2")
+            for page in pages.paginate(Bucket=at["Bucket"], Prefix=at["Key"], **how):
+                for own in page.get("Contents", ()):
+                    yield _status(f"{root}/{own['Key']}", own["Size"], own)
+                for own in page.get("CommonPrefixes", ()):
+                    yield Status(f"{root}/{own['Prefix'][:-1]}", True)
+
+
+def _status(path: str, size: int, found: dict[str, Any]) -> Status:
+    return Status(path, False, size, found["LastModified"].timestamp(), found["ETag"])
+
+
+def _unless(overwrite: bool) -> dict[str, str]:
+    return {} if overwrite else {"IfNoneMatch": "*"}
+
+
+class _S3Writer(Writer):
+    def __init__(self, store: S3, upload: Upload, completes: bool) -> None:
+        super().__init__(upload.path)
+        self._store, self._completes, self.receipt = store, completes, upload
+        self._pool = ThreadPoolExecutor(_AT_ONCE)
+        self._sending: deque[Future[str]] = deque()
+        self._part = bytearray()
+        self._parts = 0
+        self._finished = False
+
+    def write(self, data: bytes | memoryview) -> None:
+        rest = memoryview(data).cast("B")
+        self.size += len(rest)
+        while len(rest) > (room := (_PART << self._parts // 1000) - len(self._part)):
+            self._part += rest[:room]
+            rest = rest[room:]
+            self._send()
+        self._part += rest
+
+    def finish(self) -> None:
+        if self._finished:
+            return
+        self._send()
+        self._wait(0)
+        self.close()
+        if self._completes:
+            self._store.complete(self.receipt)
+
+    def close(self) -> None:
+        """Waits for parts on their way, which an abort could miss."""
+        self._finished = True
+        self._pool.shutdown(cancel_futures=True)
+
+    def _send(self) -> None:
+        self._wait(_AT_ONCE - 1)
+        self._parts += 1
+        self._sending.append(self._pool.submit(self._upload, self._parts, self._part))
+        self._part = bytearray()
+
+    def _wait(self, most: int) -> None:
+        while len(self._sending) > most:
+            self.receipt.tags.append(self._sending.popleft().result())
+
+    def _upload(self, number: int, part: bytearray) -> str:
+        with _doing("write", self.name) as at:
+            sent = self._store.client.upload_part(
+                **at, UploadId=self.receipt.id, PartNumber=number, Body=part
+            )
+        return str(sent["ETag"])

@@ -1,0 +1,288 @@
+"""Real Spark, HDFS and S3 servers on loopback, for tests and trials.
+
+`python -m mapside.testing.cluster FOLDER` starts them, and runs until Ctrl-C.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import secrets
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import psutil
+
+from mapside.core.errors import MapsideError
+from mapside.storage.stores import store_of
+
+HOST = "127.0.0.1"
+NODES = "127.0.0.2", "127.0.0.3", "127.0.0.4"  # each has a DataNode, and the first two a worker
+HADOOP = (
+    *(f"org.apache.hadoop:hadoop-client-{own}:3.5.0" for own in ("api", "runtime", "minicluster")),
+    "org.slf4j:slf4j-api:1.7.36",
+    "ch.qos.reload4j:reload4j:1.2.22",
+    "commons-logging:commons-logging:1.3.0",
+)
+_PATIENCE = 180  # seconds
+
+
+def fetch_hadoop(folder: Path) -> None:
+    """From Maven, unless the jars are there."""
+    for artifact in HADOOP:
+        if not (folder / "{1}-{2}.jar".format(*artifact.split(":"))).exists():
+            copy = "dependency:copy", f"-Dartifact={artifact}", f"-DoutputDirectory={folder}"
+            subprocess.run([_program("mvn", "Maven"), "-q", "-B", *copy], check=True)
+
+
+class Cluster:
+    """`master`, `hdfs` and `s3` are its addresses, and `env` is what a client needs."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self._jars = Path(os.environ.get("HADOOP_JARS") or self.folder / "jars").resolve()
+        self._servers: dict[str, subprocess.Popen[bytes]] = {}
+        self._commands: dict[str, tuple[list[str], dict[str, str]]] = {}
+        self._ports = _free_ports(32)
+        spark, hdfs, s3, self._spark_page, self._hdfs_page = (self._ports.pop() for _ in range(5))
+        self.master, self.hdfs = f"spark://{HOST}:{spark}", f"hdfs://{HOST}:{hdfs}"
+        self.s3 = "s3://mapside"
+        self.env = {
+            "AWS_ENDPOINT_URL": f"http://{HOST}:{s3}",
+            "AWS_ACCESS_KEY_ID": secrets.token_hex(8),
+            "AWS_SECRET_ACCESS_KEY": secrets.token_hex(16),
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "SPARK_LOCAL_IP": HOST,
+        }
+
+    def __enter__(self) -> Self:
+        """Also puts `env` into this process's environment, until the cluster stops."""
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._stop)
+            (self.folder / "run").mkdir(mode=0o700, parents=True)
+            stack.callback(_set_environment, {name: os.environ.get(name) for name in self.env})
+            fetch_hadoop(self._jars)
+            self._start_s3()
+            self._start_hdfs()
+            self._start_spark()
+            _set_environment(self.env)
+            self.wait()
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def wait(self) -> None:
+        """Until every server answers."""
+        s3: Any = store_of(self.s3)
+        state = "jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState"
+        self._until("Spark", lambda: _page(self._spark_page, "json/")["aliveworkers"] == 2)
+        self._until(
+            "HDFS", lambda: _page(self._hdfs_page, state)["beans"][0]["NumLiveDataNodes"] == 3
+        )
+        self._until(
+            "S3",
+            lambda: (
+                s3.client.list_buckets()["Buckets"] or s3.client.create_bucket(Bucket="mapside")
+            ),
+        )
+        self._until("S3", lambda: s3.client.put_object(Bucket="mapside", Key=".ready", Body=b"."))
+
+    def processes(self, name: str | None = None) -> list[psutil.Process]:
+        """A server, such as `worker1` or `datanode0`, and all that it has started. Or all."""
+        found = []
+        for server in [self._servers[name]] if name else self._servers.values():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                found += [own := psutil.Process(server.pid), *own.children(recursive=True)]
+        return found
+
+    def kill(self, name: str) -> None:
+        for process in self.processes(name):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        self._servers.pop(name).wait()
+
+    def restart(self, name: str) -> None:
+        command, env = self._commands[name]
+        with open(self.folder / f"{name}.log", "ab") as log:
+            self._servers[name] = subprocess.Popen(
+                command,
+                env=os.environ | env,
+                cwd=self.folder / "run",
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                process_group=0,
+            )
+
+    def _start(self, name: str, command: Sequence[object], **env: object) -> None:
+        self._commands[name] = list(map(str, command)), {k: str(v) for k, v in env.items()}
+        self.restart(name)
+
+    def _stop(self) -> None:
+        for name in list(self._servers):
+            self.kill(name)
+        if self._commands:
+            shutil.rmtree(self.folder / "run", ignore_errors=True)
+
+    def _until(self, what: str, ready: Callable[[], object]) -> None:
+        deadline, problem = time.monotonic() + _PATIENCE, "no answer"
+        while time.monotonic() < deadline:
+            for name, server in self._servers.items():
+                if server.poll() is not None:
+                    raise MapsideError(f"{name} has stopped; see {self.folder / name}.log")
+            try:
+                if ready():
+                    return
+            except Exception as error:  # a server that is starting fails in many ways
+                problem = str(error)
+            time.sleep(0.2)
+        raise MapsideError(f"{what} did not start ({problem}); see the logs in {self.folder}")
+
+    def _start_s3(self) -> None:
+        keys = {name: self.env[name] for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
+        ports = [
+            f"{own}.port{kind}"
+            for own in ("master", "volume", "filer", "s3")
+            for kind in ("", ".grpc")
+        ]
+        settings = {name: self._ports.pop() for name in ports} | {
+            "s3.port": self.env["AWS_ENDPOINT_URL"].rpartition(":")[2],
+            "s3.port.iceberg": 0,
+            "ip": HOST,
+            "ip.bind": HOST,
+            "master.telemetry": "false",
+            "master.volumeSizeLimitMB": 1024,
+            "volume.max": 64,
+            "volume.minFreeSpace": "100MiB",
+            "dir": ".",
+            "filer.localSocket": "filer.sock",
+            "s3.localSocket": "s3.sock",
+        }
+        flags = (f"-{name}={value}" for name, value in settings.items())
+        self._start("s3", [_program("weed", "SeaweedFS"), "server", "-s3", *flags], **keys)
+
+    def _start_hdfs(self) -> None:
+        def command(role: str, settings: dict[str, object]) -> list[str]:
+            settings |= {"fs.defaultFS": self.hdfs, "hadoop.tmp.dir": self.folder / "run" / "hdfs"}
+            return [
+                *(_program("java", "Java 17"), "-Xmx512m", "-XX:+UseSerialGC"),
+                *(f"-Djava.io.tmpdir={self.folder / 'run'}", "-cp", f"{self._jars}/*"),
+                f"org.apache.hadoop.hdfs.server.{role.lower()}.{role}",
+                *(f"-D{name}={value}" for name, value in settings.items()),
+            ]
+
+        namenode = command(
+            "NameNode",
+            {
+                "dfs.namenode.http-address": f"{HOST}:{self._hdfs_page}",
+                "dfs.namenode.fs-limits.min-block-size": 1024,
+                "dfs.namenode.redundancy.considerLoad": "false",
+            },
+        )
+        self._start("format", [*namenode, "-format", "-nonInteractive"])
+        if self._servers.pop("format").wait():
+            raise MapsideError(f"HDFS could not be formatted; see {self.folder / 'format.log'}")
+        self._start("namenode", namenode)
+        for number, node in enumerate(NODES):
+            settings: dict[str, object] = {
+                f"dfs.datanode.{own}address": f"{HOST}:{self._ports.pop()}"
+                for own in ("", "ipc.", "http.")
+            }
+            settings["dfs.datanode.hostname"] = node
+            settings["dfs.datanode.data.dir"] = self.folder / "run" / f"datanode{number}"
+            self._start(f"datanode{number}", command("DataNode", settings))
+
+    def _start_spark(self) -> None:
+        import pyspark
+
+        home, run = Path(pyspark.__file__).parent, self.folder / "run"
+        launch, package = home / "bin" / "spark-class", "org.apache.spark.deploy"
+        env = {"SPARK_HOME": home, "SPARK_CONF_DIR": run, "SPARK_DAEMON_MEMORY": "512m"}
+        self._start(
+            "master",
+            [
+                *(launch, f"{package}.master.Master", "--host", HOST),
+                *("--port", self.master.rpartition(":")[2], "--webui-port", self._spark_page),
+            ],
+            SPARK_LOCAL_IP=HOST,
+            SPARK_MASTER_OPTS="-Dspark.master.rest.enabled=false",
+            **env,
+        )
+        cores = max((os.cpu_count() or 2) // 2, 1)
+        for number, node in enumerate(NODES[:2]):
+            own = run / f"worker{number}"
+            self._start(
+                own.name,
+                [
+                    *(launch, f"{package}.worker.Worker", "--host", node, "--cores", cores),
+                    *("--webui-port", self._ports.pop(), "--work-dir", own / "work", self.master),
+                ],
+                SPARK_LOCAL_IP=node,
+                SPARK_LOCAL_HOSTNAME=node,
+                SPARK_LOCAL_DIRS=own / "local",
+                **env,
+            )
+
+
+def _program(name: str, package: str) -> str:
+    if not (path := shutil.which(name)):
+        raise MapsideError(f"the test cluster needs `{name}` on the PATH; install {package}")
+    return path
+
+
+def _free_ports(count: int) -> list[int]:
+    """Below the range that the system hands out, so that no connection takes one meanwhile."""
+    ports: list[int] = []
+    for port in range(20_000 + os.getpid() % 300 * count, 32_768):
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind((HOST, port))
+            ports.append(port)
+        if len(ports) == count:
+            break
+    return ports
+
+
+def _page(port: int, path: str) -> Any:
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"http://{HOST}:{port}/{path}", timeout=5) as page:
+        return json.load(page)
+
+
+def _set_environment(values: dict[str, str] | dict[str, str | None]) -> None:
+    for name, value in values.items():
+        os.environ.pop(name, None)
+        os.environ.update({} if value is None else {name: value})
+
+
+def main(folder: str) -> None:
+    for ending in signal.SIGTERM, signal.SIGHUP:
+        signal.signal(ending, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt), Cluster(Path(folder)) as cluster:
+        names = cluster.env | {"MASTER": cluster.master, "HDFS": cluster.hdfs, "S3": cluster.s3}
+        script = cluster.folder / "run" / "env"
+        script.write_text("".join(f"export {k}={shlex.quote(v)}\n" for k, v in names.items()))
+        print(f"Ready. In another shell, `. {script}` sets $MASTER, $HDFS and $S3.")
+        print("Ctrl-C stops the servers and deletes their data.", flush=True)
+        signal.pause()
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2 or sys.argv[1].startswith("-"):
+        sys.exit(__doc__)
+    try:
+        main(sys.argv[1])
+    except (MapsideError, ImportError, OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"mapside: {error}")

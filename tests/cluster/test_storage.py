@@ -1,0 +1,223 @@
+"""HDFS and S3, from the local engine."""
+
+import gzip
+import io
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from oracle import as_text, csv_rows, rows_of, sql_join
+
+import mapside
+from mapside import InputError, StorageError, UsageError
+from mapside.storage.stores import store_of
+
+
+def uploads(cluster, url):
+    bucket, _, prefix = url.removeprefix("s3://").partition("/")
+    found = store_of(cluster.s3).client.list_multipart_uploads(Bucket=bucket).get("Uploads", [])
+    return [own["Key"] for own in found if own["Key"].startswith(prefix)]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.parquet", "a.arrow", "a.jsonl", "a/"])
+def test_each_format_goes_out_and_comes_back(remote, name, tables, names):
+    written = mapside.fill("l.csv", len(tables[0]) - 1, output=f"{remote}/{name}")
+    assert (written.path, as_text(rows_of(written))) == (
+        f"{remote}/{name}".rstrip("/"),
+        tables[0][1:],
+    )
+    joined = mapside.join(f"{remote}/{name}", "r.csv", "k")
+    assert as_text(rows_of(joined)) == as_text(sql_join(*tables, [0], [0], "left"))
+    assert names(remote) == [name.rstrip("/")]
+
+
+def test_other_clients_read_what_is_written(cluster, s3, tables):
+    from pyarrow import fs
+
+    mapside.fill("l.csv", 300_000, output=f"{s3}/a.csv")  # three parts of an upload
+    client = fs.S3FileSystem(endpoint_override=cluster.env["AWS_ENDPOINT_URL"], region="us-east-1")
+    with client.open_input_stream(f"{s3}/a.csv".removeprefix("s3://")) as file:
+        assert csv_rows(file.read().decode()) == tables[0] + tables[0][1:] * 14
+
+
+def test_ranged_reads(remote, put):
+    rng = random.Random(1)
+    data = rng.randbytes(14 << 20)
+    with store_of(remote).open(put(f"{remote}/bytes", data)) as file:
+        for _ in range(30):
+            at = file.seek(rng.choice([file.tell(), rng.randrange(len(data) + 9)]))
+            size = rng.choice([0, 1, 70_000, 6 << 20])
+            assert file.read(size) == data[at : at + size]
+
+
+def test_folders_and_globs(remote, put):
+    for name in "in/a.csv", "in/b.txt", "in/deep/c.csv", "in/_log", "in/.hid/d.csv", "inner/e.csv":
+        put(f"{remote}/{name}", f"k\n{name}\n")
+    put(f"{remote}/in/f.csv.gz", gzip.compress(b"k\nf\n"))
+
+    def found(pattern):
+        return [row[0] for row in rows_of(mapside.sort(f"{remote}/{pattern}", "k"))]
+
+    assert found("in") == found("in/") == ["f", "in/a.csv", "in/b.txt", "in/deep/c.csv"]
+    assert found("in*/?.csv") == ["in/a.csv", "inner/e.csv"]
+    assert found("in/**/*.csv") == ["in/a.csv", "in/deep/c.csv"]
+    with pytest.raises(UsageError, match="does not exist"):
+        found("in/*.parquet")
+    pq.write_table(pa.table({"k": [1]}), file := io.BytesIO())
+    put(f"{remote}/hive/year=2020/p.parquet", file.getvalue())
+    assert rows_of(mapside.sort(f"{remote}/hive", "k")) == [[1, "2020"]]
+
+
+def test_what_would_cost_data_is_refused(remote, put, get, names):
+    source = put(f"{remote}/in/a.csv", "k\n1\n")
+    put(f"{remote}/notes/mine.txt", "mine")
+    for output, cause in (
+        ("in/a.csv", "overlaps"),
+        ("in/", "overlaps"),
+        ("notes/", "did not write"),
+        ("notes/mine.txt/", "not a folder"),
+    ):
+        with pytest.raises(UsageError, match=cause):
+            mapside.sort(source, "k", output=f"{remote}/{output}", overwrite=True)
+    with pytest.raises(UsageError, match="--overwrite"):
+        mapside.sort(source, "k", output=f"{remote}/notes/mine.txt")
+    assert (get(remote), names(remote)) == ([b"k\n1\n", b"mine"], ["in", "notes"])
+
+
+def test_an_input_is_known_under_another_name_of_its_namenode(hdfs, put):
+    source = put(f"{hdfs}/a.csv", "k\n1\n")
+    with pytest.raises(UsageError, match="overlaps"):
+        mapside.sort(source, "k", output=source.replace("127.0.0.1", "localhost"), overwrite=True)
+
+
+def test_a_rerun_leaves_no_stale_part(remote, write, names, get):
+    for reducers in 3, 1:
+        mapside.stream(
+            write("a.txt", "x\n"), f"{remote}/out", "cat", num_reduce_tasks=reducers, overwrite=True
+        )
+    assert (names(f"{remote}/out"), get(f"{remote}/out")) == (
+        ["_SUCCESS", "part-00000"],
+        [b"x\t\n"],
+    )
+
+
+@pytest.mark.parametrize("output", ["out.csv", "out/"])
+def test_a_failed_job_publishes_nothing(cluster, remote, output, write, get, names):
+    write("bad.csv", "k,v\n" + f"1,{'x' * 99}\n" * 200_000 + "1,2,3\n")
+    write("r.csv", "k\n1\n")
+    url = f"{remote}/{output}"
+    for old in None, "r.csv":
+        if old:
+            mapside.sort(old, "k", output=url)
+        with pytest.raises(InputError, match="line 200002"):
+            mapside.join("bad.csv", "r.csv", "k", output=url, overwrite=True)
+        assert names(remote) == [output.rstrip("/")] * bool(old)
+    assert (get(url), uploads(cluster, remote)) == ([b"k\n1\n"], [])
+
+
+def test_the_next_job_clears_a_killed_one_and_spares_a_live_one(cluster, remote, write, names, get):
+    mapside.sort(write("r.csv", "k\n1\n"), "k", output=f"{remote}/out/")
+    command = [sys.executable, "-m", "mapside", "join", "-", "r.csv", "--on=k", "--overwrite"]
+    with subprocess.Popen([*command, "-o", f"{remote}/out/"], stdin=subprocess.PIPE) as job:
+        job.stdin.write(b"k,v\n" + b"1,%099d\n" % 0 * 400_000)
+        job.stdin.flush()
+        mapside.sort("r.csv", "k", output=f"{remote}/beside.csv")
+        assert len(names(remote)) == 3
+        assert bool(uploads(cluster, remote)) == remote.startswith("s3")
+        job.send_signal(signal.SIGKILL)
+    assert get(f"{remote}/out") == [b"k\n1\n"]
+    mapside.sort("r.csv", "k", output=f"{remote}/beside.csv", overwrite=True)
+    assert (names(remote), uploads(cluster, remote)) == (["beside.csv", "out"], [])
+
+
+def test_a_job_on_another_machine_is_dead_once_it_is_silent(remote, put, write, names, monkeypatch):
+    put(f"{remote}/.mapside-staging-{'0' * 16}/alive-elsewhere-1", "")
+    mapside.sort(write("r.csv", "k\n1\n"), "k", output=f"{remote}/a.csv")
+    assert len(names(remote)) == 2
+    monkeypatch.setattr("mapside.storage.staging.remote.SILENCE", 0.5)
+    time.sleep(2)
+    mapside.sort("r.csv", "k", output=f"{remote}/b.csv")
+    assert names(remote) == ["a.csv", "b.csv"]
+
+
+def test_an_old_folder_comes_back_if_the_second_rename_fails(hdfs, write, get, monkeypatch):
+    mapside.sort(write("old.csv", "k\nold\n"), "k", output=f"{hdfs}/out/")
+    store = type(store_of(hdfs))
+    rename = store.rename
+
+    def failing(self, path, to, overwrite=False):
+        if path.endswith("/new"):
+            raise StorageError("the NameNode is away")
+        rename(self, path, to, overwrite)
+
+    monkeypatch.setattr(store, "rename", failing)
+    with pytest.raises(StorageError):
+        mapside.sort(write("new.csv", "k\nnew\n"), "k", output=f"{hdfs}/out/", overwrite=True)
+    assert get(f"{hdfs}/out") == [b"k\nold\n"]
+
+
+def test_a_folder_on_s3_that_is_half_published_cannot_be_read(s3, write, names, monkeypatch):
+    def run(reducers):
+        mapside.stream("a.txt", f"{s3}/out", "cat", num_reduce_tasks=reducers, overwrite=True)
+
+    write("a.txt", "x\n")
+    run(3)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(type(store_of(s3)), "complete", lambda *_: 1 / 0)
+        run(2)
+    assert "_SUCCESS" not in names(f"{s3}/out")
+    for spelling in "out", "out/part-*":
+        with pytest.raises(InputError, match="half published"):
+            mapside.count(f"{s3}/{spelling}")
+    run(1)
+    assert names(f"{s3}/out") == ["_SUCCESS", "part-00000"]
+
+
+def test_a_prepared_table_and_a_work_folder(remote, tables):
+    mapside.prepare("r.csv", "k", f"{remote}/table")
+    joined = mapside.join("l.csv", f"{remote}/table", "k", report=f"{remote}/report.json")
+    assert as_text(rows_of(joined)) == as_text(sql_join(*tables, [0], [0], "left"))
+    assert "prepared" in joined.report.plan
+    job = {"mapper": lambda _, row: [(0, 1)], "reducer": lambda key, ones: [(key, sum(ones))]}
+    for skipped in False, True:
+        result = mapside.mapreduce(job, "l.csv", work_dir=f"{remote}/work")
+        assert (list(result.pairs()), bool(result.report.notes)) == ([(0, 20_000)], skipped)
+
+
+def test_block_size_replication_and_blocks(hdfs, tables, cli):
+    from hdfs_native import Client
+
+    mapside.fill("l.csv", 20_000, output=f"{hdfs}/a.csv", block_size="100kB", replication=2)
+    mapside.prepare("r.csv", "k", f"{hdfs}/table")
+    root, _, folder = hdfs.rpartition("/")
+    file, table = (
+        Client(root).get_file_info(f"/{folder}/{n}") for n in ("a.csv", "table/table.mapside")
+    )
+    assert (file.blocksize, file.replication, table.replication) == (100_352, 2, 10)
+    spread, count = mapside.blocks(f"{hdfs}/a.csv"), -(-file.length // file.blocksize)
+    assert (spread.blocks, sum(spread.replicas.values())) == (count, 2 * count)
+    assert sum(spread.sizes.values()) == 2 * os.path.getsize("l.csv")
+    done = cli("blocks", f"{hdfs}/a.csv")
+    assert (done.stdout, done.stderr) == (f"{spread}\n", "")
+    assert sorted(spread.replicas) == ["127.0.0.2", "127.0.0.3", "127.0.0.4"]
+
+
+def test_no_credential_is_shown(cluster, s3, put, cli, tables):
+    secrets = [cluster.env["AWS_ACCESS_KEY_ID"], cluster.env["AWS_SECRET_ACCESS_KEY"], "hunter2"]
+    source, endpoint = put(f"{s3}/a.csv", "k\n1\n"), "http://me:hunter2@127.0.0.1:1"
+    for arguments, env, status in (
+        ([source, "--report", "-"], {}, 0),
+        ([source], {"AWS_SECRET_ACCESS_KEY": "hunter2"}, 1),
+        ([source], {"AWS_ENDPOINT_URL": endpoint, "AWS_MAX_ATTEMPTS": "1"}, 1),
+        (["s3://me:hunter2@mapside/a.csv"], {}, 2),
+        (["s3://me:hun/ter2hunter2@mapside/a.csv"], {}, 2),
+    ):
+        done = cli("count", *arguments, env=os.environ | env)
+        assert (done.returncode, "Traceback" in done.stderr) == (status, False)
+        assert not any(secret in done.stdout + done.stderr for secret in secrets)
