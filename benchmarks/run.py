@@ -6,6 +6,7 @@ import sysconfig
 from dataclasses import replace
 from pathlib import Path
 
+from cluster import TARGETS, on_cluster
 from grid import grid
 from mapreduce import CASES, compare
 from measure import MAPSIDE, PEERS, Timing, fresh, join_command, median, race, timed
@@ -93,7 +94,7 @@ EXTRAS = {"prepared": prepared, "grid": grid, "growth": growth, "start-up": star
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    everything = [*WORKLOADS, *CASES, *EXTRAS]
+    everything = [*WORKLOADS, *CASES, *EXTRAS, *(f"spark-{name}" for name in TARGETS)]
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(everything)}; default: all")
     parser.add_argument("--data", type=Path, default=Path(__file__).with_name("data"))
     parser.add_argument("--seed", type=int, default=0)
@@ -111,6 +112,8 @@ def main() -> None:
         against_peers(workloads, data, given.rounds, [p for p in PEERS if p not in given.skip])
     if cases := [name for name in names if name in CASES]:
         compare(cases, data, given.rounds, given.skip)
+    if jobs := [name.removeprefix("spark-") for name in names if name.startswith("spark-")]:
+        on_cluster(jobs, data, given.rounds, given.skip)
     for name in filter(EXTRAS.__contains__, names):
         EXTRAS[name](data, given.rounds)
 

@@ -55,8 +55,7 @@ def remote(request):
 @pytest.fixture
 def put():
     def put(url, content):
-        if url.startswith("hdfs"):
-            store_of(url).make_folder(os.path.dirname(url), 0o755)
+        store_of(url).make_folder(os.path.dirname(url), 0o755)
         store_of(url).write_bytes(url, content if isinstance(content, bytes) else content.encode())
         return url
 

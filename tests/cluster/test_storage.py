@@ -20,7 +20,7 @@ from mapside.storage.stores import store_of
 
 
 def uploads(cluster, url):
-    bucket, _, prefix = url.removeprefix("s3://").partition("/")
+    bucket, prefix = cluster.s3.removeprefix("s3://"), url.removeprefix(f"{cluster.s3}/")
     found = store_of(cluster.s3).client.list_multipart_uploads(Bucket=bucket).get("Uploads", [])
     return [own["Key"] for own in found if own["Key"].startswith(prefix)]
 

@@ -241,7 +241,7 @@ class Job:
 
     def _uses_stores(self, paths: Iterable[str]) -> None:
         for store in stores_of(paths):
-            self._uses_library(type(store).__name__.upper(), store.overhead)
+            self._uses_library(store.name, store.overhead)
 
     def _uses_library(self, name: str, overhead: int) -> None:
         """Its memory comes off the budget once, however many inputs and outputs use it."""

@@ -57,7 +57,7 @@ class HdfsTarget(_RemoteTarget):
         if replaces := self._check_replaceable():
             self._store.copy_permissions(self.path, self._new)
         if replaces and self.is_folder:
-            self._staging.set_aside(self.path)
+            self._store.set_aside(self.path, self._staging.path)
         self._store.rename(self._new, self.path, overwrite=replaces and not self.is_folder)
 
     def _comparable(self, path: str) -> str:

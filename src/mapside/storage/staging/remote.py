@@ -6,13 +6,12 @@ import hashlib
 import os
 import threading
 from pathlib import Path
-from typing import Any, cast
 
 import psutil
 
 from mapside.core.errors import StorageError
 from mapside.storage.staging import NAME, new_name
-from mapside.storage.stores import Status, store_of
+from mapside.storage.stores import Status, remote_store
 
 _PULSE = 60  # seconds
 SILENCE = 3600  # after which a job on another machine counts as dead
@@ -21,7 +20,7 @@ _ALIVE = "alive-"  # and the machine and the process
 
 class RemoteStaging:
     def __init__(self, parent: str) -> None:
-        self._store = cast(Any, store_of(parent))
+        self._store = remote_store(parent)
         self.path = f"{parent}/{new_name()}"
         self._pulse = f"{self.path}/{_ALIVE}{_machine()}-{os.getpid()}"
         self._closed, self._touching = threading.Event(), threading.Lock()
@@ -29,22 +28,17 @@ class RemoteStaging:
         self._store.make_folder(self.path, 0o700)
         self._store.touch(self._pulse)
         threading.Thread(target=self._beat, daemon=True).start()
-        now = self._store.status(self._pulse).modified  # by the store's own clock
+        now = max(own.modified for own in self._store.children(self.path))
         for other in self._store.children(parent):
             with contextlib.suppress(StorageError):
                 if NAME.fullmatch(other.name) and self._is_dead(other, now):
-                    self._remove(other.path)
-
-    def set_aside(self, target: str) -> None:
-        """Moves an old output out of the way. It comes back unless a new one takes its place."""
-        self._store.make_folder(f"{self.path}/old", 0o700)
-        self._store.rename(target, f"{self.path}/old/{os.path.basename(target)}")
+                    self._store.remove_staging(other.path)
 
     def close(self) -> None:
         with self._touching:
             self._closed.set()
         with contextlib.suppress(StorageError):
-            self._remove(self.path)
+            self._store.remove_staging(self.path)
 
     def _beat(self) -> None:
         while not self._closed.wait(_PULSE):
@@ -59,14 +53,6 @@ class RemoteStaging:
             if machine == _machine() and process.isdecimal():
                 return not psutil.pid_exists(int(process))
         return now - max(own.modified for own in (staging, *held)) > SILENCE
-
-    def _remove(self, path: str) -> None:
-        if path.startswith("s3://"):
-            self._store.abort_uploads(path)
-        for old in self._store.children(f"{path}/old"):
-            if not self._store.status(target := f"{os.path.dirname(path)}/{old.name}"):
-                self._store.rename(old.path, target)
-        self._store.remove(path)
 
 
 @functools.cache

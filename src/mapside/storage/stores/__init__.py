@@ -41,8 +41,6 @@ class Blocks(NamedTuple):
 
 
 class Store(ABC):
-    overhead = 0  # the bytes that its library and buffers need
-
     @abstractmethod
     def status(self, path: str) -> Status | None: ...
 
@@ -58,22 +56,11 @@ class Store(ABC):
     def create(self, path: str, blocks: Blocks, durable: bool = False) -> Writer:
         """A new file in a folder that exists."""
 
-    @abstractmethod
-    def make_folder(self, path: str, mode: int) -> None: ...
-
-    @abstractmethod
-    def remove(self, path: str) -> None:
-        """With all that it holds. It need not exist."""
-
     def draft(self, staging: str, destination: str, blocks: Blocks, durable: bool) -> Writer:
         """A file that no reader sees until a commit is given the writer's `receipt`."""
         writer = self.create(path := f"{staging}/{os.urandom(8).hex()}", blocks, durable)
         writer.name, writer.receipt = destination, path
         return writer
-
-    def settings(self) -> dict[str, str]:
-        """The environment variables that say who and where the client is."""
-        return {}
 
     def read_bytes(self, path: str) -> bytes:
         with self.open(path) as file:
@@ -85,26 +72,46 @@ class Store(ABC):
             writer.finish()
 
 
+class RemoteStore(Store):
+    name: str
+    overhead: int  # the bytes that its library and buffers need
+
+    @abstractmethod
+    def settings(self) -> dict[str, str]:
+        """The environment variables that say who and where the client is."""
+
+    @abstractmethod
+    def make_folder(self, path: str, mode: int) -> None: ...
+
+    @abstractmethod
+    def touch(self, path: str) -> None:
+        """Makes an empty file anew, with the time by the store's clock."""
+
+    @abstractmethod
+    def remove_staging(self, path: str) -> None:
+        """With all that it holds, and all that was begun from it."""
+
+
 def store_of(path: str) -> Store:
-    if path.startswith("hdfs://"):
+    from mapside.storage.stores.local import Disk
+
+    return remote_store(path) if is_remote(path) else Disk()
+
+
+def remote_store(url: str) -> RemoteStore:
+    if url.startswith("hdfs://"):
         from mapside.storage.stores.hdfs import Hdfs
 
         return Hdfs()
-    if path.startswith("s3://"):
-        from mapside.storage.stores.s3 import S3
+    from mapside.storage.stores.s3 import S3
 
-        return S3()
-    from mapside.storage.stores.local import Disk
-
-    return Disk()
+    return S3()
 
 
-def stores_of(paths: Iterable[str]) -> list[Store]:
+def stores_of(paths: Iterable[str]) -> list[RemoteStore]:
     """One for each kind of remote path among them."""
-    return [
-        store_of(own)
-        for own in {path.partition("//")[0] + "//" for path in paths if is_remote(path)}
-    ]
+    schemes = {path.partition("//")[0] + "//" for path in paths if is_remote(path)}
+    return list(map(remote_store, sorted(schemes)))
 
 
 def travelling_settings(paths: Iterable[str]) -> dict[str, str]:

@@ -5,6 +5,7 @@ import functools
 import getpass
 import io
 import os
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +13,7 @@ from mapside.core.budget import MIB
 from mapside.core.errors import StorageError, needs_extra
 from mapside.storage.files import Writer
 from mapside.storage.paths import split_url
-from mapside.storage.stores import BLOCK, Blocks, Status, Store, ranges
+from mapside.storage.stores import BLOCK, Blocks, RemoteStore, Status, ranges
 
 with needs_extra("hdfs", "hdfs://"):
     import hdfs_native
@@ -32,11 +33,13 @@ def _doing(what: str, url: str) -> Iterator[tuple[Any, str]]:
     try:
         yield _client(root, os.getpid(), os.environ.get(_USER)), path
     except (OSError, RuntimeError) as error:
-        cause = str(error).partition("\n")[0][:300]
+        said = re.match(r'RPCError\("[\w.]*\.(\w+)", "(.*?)(\\n|"\))', str(error))
+        cause = f"{said[2]} ({said[1]})" if said else str(error).partition("\n")[0][:300]
         raise StorageError(f"cannot {what} {url}: {cause}") from error
 
 
-class Hdfs(Store):
+class Hdfs(RemoteStore):
+    name = "HDFS"
     overhead = 12 * MIB + ranges.MEMORY
 
     def settings(self) -> dict[str, str]:
@@ -73,7 +76,15 @@ class Hdfs(Store):
         with _doing("write", path) as (client, own):
             client.mkdirs(own, mode, create_parent=True)
 
-    def remove(self, path: str) -> None:
+    def set_aside(self, target: str, staging: str) -> None:
+        """Moves an old output out of the way. It comes back unless a new one takes its place."""
+        self.make_folder(f"{staging}/old", 0o700)
+        self.rename(target, f"{staging}/old/{os.path.basename(target)}")
+
+    def remove_staging(self, path: str) -> None:
+        for old in self.children(f"{path}/old"):
+            if not self.status(target := f"{os.path.dirname(path)}/{old.name}"):
+                self.rename(old.path, target)
         with _doing("remove", path) as (client, own):
             client.delete(own, recursive=True)
 
@@ -87,7 +98,6 @@ class Hdfs(Store):
             client.set_permission(split_url(to)[1], client.get_file_info(own).permission)
 
     def touch(self, path: str) -> None:
-        """The NameNode's clock sets the time of a file that is closed."""
         with _doing("write", path) as (client, own):
             client.create(
                 own, hdfs_native.WriteOptions(overwrite=True, create_parent=False)
@@ -112,7 +122,7 @@ class _HdfsWriter(Writer):
 
     def write(self, data: bytes | memoryview) -> None:
         with _doing("write", self.name):
-            self.size += self._file.write(memoryview(data).cast("B"))
+            self.size += self._file.write(bytes(data))  # any other type is read a byte at a time
 
     def finish(self) -> None:
         file, self._file = self._file, None

@@ -1,9 +1,7 @@
 """Local disks, and those mounted over a network."""
 
-import contextlib
 import io
 import os
-import shutil
 import stat
 
 from mapside.storage.direct import AdaptiveWriter
@@ -32,10 +30,3 @@ class Disk(Store):
         with writing(path):
             descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
         return AdaptiveWriter(descriptor, path, durable=durable)
-
-    def make_folder(self, path: str, mode: int) -> None:
-        os.makedirs(path, mode, exist_ok=True)
-
-    def remove(self, path: str) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            shutil.rmtree(path) if os.path.isdir(path) else os.remove(path)

@@ -19,7 +19,7 @@ from mapside.core.budget import MIB
 from mapside.core.errors import StorageError
 from mapside.storage.files import Writer
 from mapside.storage.paths import split_url
-from mapside.storage.stores import Blocks, Status, Store, ranges
+from mapside.storage.stores import Blocks, RemoteStore, Status, ranges
 
 SETTINGS = (
     *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
@@ -69,7 +69,8 @@ def _doing(what: str, url: str, *harmless: str) -> Iterator[dict[str, str]]:
     raise StorageError(f"cannot {what} {url}: {cause}") from None
 
 
-class S3(Store):
+class S3(RemoteStore):
+    name = "S3"
     overhead = 40 * MIB + ranges.MEMORY + (_AT_ONCE + 1) * _PART
 
     @property
@@ -117,9 +118,12 @@ class S3(Store):
     def make_folder(self, path: str, mode: int) -> None:
         """A folder exists once it holds something."""
 
-    def remove(self, path: str) -> None:
-        for own in [*(own.path for own in self._list(path)), path]:
-            self.remove_file(own)
+    def remove_staging(self, path: str) -> None:
+        for note in self.children(f"{path}/{_UPLOADS}"):
+            destination, upload = json.loads(self.read_bytes(note.path))
+            with _doing("abort an upload to", destination, "NoSuchUpload") as at:
+                self.client.abort_multipart_upload(**at, UploadId=upload)
+        self._remove_folder(path)
 
     def remove_file(self, path: str) -> None:
         with _doing("remove", path, "NoSuchKey") as at:
@@ -142,11 +146,10 @@ class S3(Store):
         with contextlib.suppress(StorageError):
             self.remove_file(upload.note)
 
-    def abort_uploads(self, staging: str) -> None:
-        for note in self.children(f"{staging}/{_UPLOADS}"):
-            path, upload = json.loads(self.read_bytes(note.path))
-            with _doing("abort an upload to", path, "NoSuchUpload") as at:
-                self.client.abort_multipart_upload(**at, UploadId=upload)
+    def _remove_folder(self, path: str) -> None:
+        for own in self.children(path):
+            self._remove_folder(own.path) if own.is_folder else self.remove_file(own.path)
+        self.remove_file(f"{path}/")  # some stores keep an empty folder
 
     def _begin(self, staging: str, path: str) -> Upload:
         with _doing("write", path) as at:
