@@ -99,7 +99,6 @@ def hadoop(place: Place, job: Workload, slots: int, output: str) -> float:
         "mapreduce.jobtracker.staging.root.dir": place.scratch,
         "mapreduce.local.map.tasks.maximum": slots,
         "mapreduce.input.fileinputformat.split.minsize": job.left.stat().st_size // slots + 1,
-        "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",  # which writes no checksums
         "io.file.buffer.size": 1 << 17,
     }
     command = ["java", "-Xms4g", "-Xmx4g", "-XX:+UseParallelGC", "-cp", f"{place.scratch}:{jars}/*"]

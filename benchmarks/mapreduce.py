@@ -1,14 +1,12 @@
 """MapReduce, streaming and sort, beside PySpark, mrjob, Hadoop, GNU sort and DuckDB."""
 
 import os
-import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from measure import MAPSIDE, Timing, checksum, fresh, median, timed
-from tables import heading, row, verdict
+from measure import MAPSIDE
 from workloads import Data
 
 HERE = Path(__file__).parent
@@ -152,47 +150,3 @@ CASES: dict[str, tuple[Callable[[Data, Path], dict[str, list]], list[tuple[str, 
     "streaming": (streaming, [("mapside", "Hadoop", 2)]),
     "sort": (sorting, [("mapside", "GNU sort", 2), ("mapside", "DuckDB", 1)]),
 }
-
-
-def digest(case: str, out: Path) -> object:
-    """Of a sort, it covers the order of the keys too."""
-    files = f"{out}/part-*" if out.is_dir() else str(out)
-    lines = f"read_csv('{files}', columns = {{line: 'TEXT'}}, auto_detect = false, delim = '|')"
-    order = ", row_number() OVER () || split_part(line, ',', 2) AS place" * (case == "sort")
-    return checksum(f"(SELECT line FROM {lines})"), order and checksum(
-        f"(SELECT 1 {order} FROM {lines})"
-    )
-
-
-def compare(names: list[str], data: Data, rounds: int, skip: list[str]) -> None:
-    out = data.folder / "scratch" / "out"
-    heading("Case", "mapside", "Peer", "Its time", "Ratio", "Target")
-    for case in names:
-        make, targets = CASES[case]
-        commands = {tool: own for tool, own in make(data, out).items() if tool not in skip}
-        timings: dict[str, list[Timing]] = {tool: [] for tool in commands}
-        digests = {}
-        for number in range(rounds + 1):
-            for tool, (program, *arguments) in commands.items():
-                fresh(out.parent)
-                timing, printed = timed([shutil.which(program), *arguments])
-                timing.seconds = float(printed[-1]) if tool == "PySpark" else timing.seconds
-                if number:
-                    timings[tool].append(timing)
-                else:
-                    digests[tool] = digest(case, out)
-            if len(set(digests.values())) > 1:
-                raise SystemExit(f"the outputs differ: {digests}")
-        for ours, other, target in (own for own in targets if own[1] not in skip):
-            own, theirs = median(timings[ours]), median(timings[other])
-            ratio = theirs.seconds / own.seconds
-            name = case if ours == "mapside" else f"{case}, {ours}"
-            row(
-                name,
-                own,
-                other,
-                f"{theirs.seconds:.2f} s",
-                f"{ratio:.1f}x",
-                verdict(f"{target}x", ratio >= target) if target else "-",
-            )
-    fresh(out.parent)

@@ -6,9 +6,11 @@ import sysconfig
 from dataclasses import replace
 from pathlib import Path
 
+import mapreduce
+import ontology
 from cluster import TARGETS, on_cluster
+from commands import compare
 from grid import grid
-from mapreduce import CASES, compare
 from measure import MAPSIDE, PEERS, Timing, fresh, join_command, median, race, timed
 from tables import heading, row, verdict
 from workloads import IN_MEMORY, WORKLOADS, Data, expand
@@ -89,7 +91,16 @@ def prepared(data: Data, rounds: int) -> None:
     row("10,000 annotations", f"{timing.seconds:.2f} s", verdict("0.8 s", timing.seconds <= 0.8))
 
 
-EXTRAS = {"prepared": prepared, "grid": grid, "growth": growth, "start-up": start_up}
+# Each with the name of its output.
+CASES = {name: (*own, "out") for name, own in mapreduce.CASES.items()}
+CASES |= {name: (*own, "out.csv") for name, own in ontology.CASES.items()}
+EXTRAS = {
+    "search": ontology.search,
+    "prepared": prepared,
+    "grid": grid,
+    "growth": growth,
+    "start-up": start_up,
+}
 
 
 def main() -> None:
@@ -110,7 +121,7 @@ def main() -> None:
     data = Data(given.data.resolve(), given.seed, given.scale)
     if workloads := [name for name in names if name in WORKLOADS]:
         against_peers(workloads, data, given.rounds, [p for p in PEERS if p not in given.skip])
-    if cases := [name for name in names if name in CASES]:
+    if cases := {name: CASES[name] for name in names if name in CASES}:
         compare(cases, data, given.rounds, given.skip)
     if jobs := [name.removeprefix("spark-") for name in names if name.startswith("spark-")]:
         on_cluster(jobs, data, given.rounds, given.skip)

@@ -34,6 +34,7 @@ def test_each_verb_has_a_function_with_the_same_options_and_defaults(verb):
     }
     given |= {own.name: inspect.Parameter.empty for own in command.params if own.required}
     given.pop("verbose", None)  # Hadoop's, and ignored
+    given.pop("as_json", None)  # only a way to print
     given |= {"output": None} if given.get("output") == "-" else {}
     given |= {"job": None, "inputs": None} if verb == "run" else {}  # for functions as keywords
     parameters = inspect.signature(

@@ -13,12 +13,14 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = [
     pytest.param(language, code, id=f"{page.name} {language}")
     for page in PAGES
-    for language, code in re.findall(r"```(python|console)\n(.*?)```", page.read_text(), re.DOTALL)
+    for language, code in re.findall(r"```(python|console|hpo)\n(.*?)```", page.read_text(), re.DOTALL)
 ]
 
 
 @pytest.mark.parametrize(("language", "code"), EXAMPLES)
-def test_example(language, code):
+def test_example(language, code, request):
+    for file in request.getfixturevalue("shared").glob("hpo/*") if language == "hpo" else ():
+        os.symlink(file, file.name)
     os.symlink(ROOT / "examples", "examples")
     if language == "python":
         subprocess.run([sys.executable, "-c", code], check=True)

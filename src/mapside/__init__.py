@@ -21,6 +21,11 @@ if TYPE_CHECKING:
     from mapside.jobs.join import join
     from mapside.jobs.mapreduce import mapreduce
     from mapside.jobs.mapreduce.inputs import Input
+    from mapside.jobs.ontology.annotate import annotate
+    from mapside.jobs.ontology.closure import closure
+    from mapside.jobs.ontology.expand import expand
+    from mapside.jobs.ontology.index import index
+    from mapside.jobs.ontology.search import Index, search
     from mapside.jobs.prepare import prepare
     from mapside.jobs.result import Result
     from mapside.jobs.sort import sort
@@ -29,6 +34,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "BudgetError",
+    "Index",
     "Input",
     "InputError",
     "JobError",
@@ -37,17 +43,29 @@ __all__ = [
     "Result",
     "StorageError",
     "UsageError",
+    "annotate",
     "blocks",
+    "closure",
     "count",
+    "expand",
     "fill",
     "generate",
+    "index",
     "join",
     "mapreduce",
     "prepare",
+    "search",
     "sort",
     "stream",
 ]
-_HOMES = {"Report": "core.report", "Input": "jobs.mapreduce.inputs"}
+_HOMES = {
+    "Report": "core.report",
+    "Input": "jobs.mapreduce.inputs",
+    "Index": "jobs.ontology.search",
+}
+_HOMES |= {
+    name: f"jobs.ontology.{name}" for name in ("annotate", "closure", "expand", "index", "search")
+}
 
 
 def __getattr__(name: str) -> object:

@@ -14,7 +14,7 @@ def text(name: str, metavar: str, help: str, default: Any = None, **more: Any) -
 
 
 def flag(name: str, help: str, default: bool | None = False) -> Decorator:
-    return click.option(name, is_flag=True, default=default, help=help)
+    return click.option(*name.split(), is_flag=True, default=default, help=help)
 
 
 def group(*options: Decorator) -> Decorator:
@@ -60,6 +60,40 @@ output = text(
 )
 types = text("--types", "COL=TYPE,...", "Read columns as int64, float64, date and so on.")
 bad_rows = text("--bad-rows", "FILE", "Set malformed rows aside here, and go on.")
+relations = text("--relations", "NAMES", "Such as is_a,part_of. Default: is_a.", "is_a")
+max_level = text("--max-level", "N", "Leave out ancestors that are further away.", type=int)
+mappings = group(
+    text("--mappings", "FILE", "SSSOM mappings, which go one hop."),
+    text(
+        "--predicates",
+        "NAMES",
+        "Of mappings. Default: the exact ones.",
+        "exactMatch,equivalentClass,sameAs",
+    ),
+)
+annotations = group(
+    text("--element", "COL", "What is annotated. Default: element_id, or GAF's or HPOA's."),
+    text("--concept", "COL", "With what. Default: concept_id, or GAF's or HPOA's."),
+    flag("--keep-negated", "Also take rows whose qualifier is NOT."),
+    flag("--strict", "Fail on a concept that is unknown."),
+)
+matching = group(
+    text("--synonyms", "all|exact|none", "Which to look for, beside names. Default: all.", "all"),
+    text("--branch", "IDS", "Look only for these concepts and those below them."),
+    text("--min-length", "N", "Skip terms of fewer characters. Default: 3.", 3, type=int),
+    text("--stop-words", "FILE", "Terms to skip, one on a line. Default: common English words."),
+)
+
+
+def records(required: bool) -> Decorator:
+    return group(
+        text("--id", "COL", "The column that names a record.", required=required),
+        text(
+            "--fields", "COL=WEIGHT,...", "Its text, as title=1.0,abstract=0.8.", required=required
+        ),
+    )
+
+
 running = group(
     text("--workers", "N", "Tasks at once. Default: one for each core.", type=int),
     text("--memory", "SIZE", "The most to use, such as 2GB. Default: half of what is available."),

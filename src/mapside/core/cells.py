@@ -65,6 +65,14 @@ class Cells(NamedTuple):
         before, after = (self._by_row(edge)[rows].ravel() for edge in (self.before, self.after))
         return self._replace(before=before, after=after, rows=len(rows))
 
+    def flattened(self) -> Cells:
+        """All the cells as one column, a row after a row."""
+        before, after = (
+            self._by_row(self.before)[:, self.first],
+            self._by_row(self.after)[:, self.last],
+        )
+        return Cells.grid(self.text, before.ravel(), after.ravel(), 1, before.size)
+
     def sizes(self, column: int) -> Offsets:
         before = self._by_row(self.before)[:, self.first[column]]
         return self._by_row(self.after)[:, self.last[column]] - before - np.int32(1)

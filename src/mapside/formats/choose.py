@@ -80,6 +80,12 @@ def _open_files(
         first.close()
         return IpcFiles(files)
     head = first.peek(1024)
+    if suffix == ".gaf" or (
+        b"gaf-version" in head and head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"!")
+    ):
+        from mapside.formats.gaf import GafSource
+
+        return GafSource(files, first, options.foreign_encoding)
     if suffix in JSON_LINES and head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"["):
         raise InputError(
             f"{first.name} is a JSON array; save it as JSON Lines, an object on each line"

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from mapside.core.budget import MIB
 from mapside.core.cells import NO_BYTE, Cells, padded
+from mapside.core.errors import InputError
 from mapside.formats.batch import Batch
-from mapside.formats.cutter import cut_extent
+from mapside.formats.cutter import Cut, cut_extent
 from mapside.formats.extents import Extent, whole
 from mapside.formats.sink import Chunk, Container, File, Schema, bytes_chunk
 from mapside.formats.source import Request
@@ -22,6 +23,7 @@ from mapside.storage.compression import Codec
 from mapside.storage.files import Writer
 from mapside.storage.inputs import list_files
 from mapside.storage.streams import Stream
+from mapside.worker.frames import unix_lines
 
 LINES = Syntax(LF, NO_BYTE, NO_BYTE, False, CR, False)
 PAIR_SCHEMA = Schema(["key", "value"], [None, None], header=False)
@@ -36,6 +38,19 @@ class Stretch(NamedTuple):
     first_line: int
     consumed: int
 
+    @classmethod
+    def of(cls, name: str, cut: Cut) -> Stretch:
+        return cls(name, cut.text[: cut.size].tobytes(), cut.offset, cut.first_line, cut.consumed)
+
+    def decoded(self) -> str:
+        try:
+            return self.text.decode()
+        except UnicodeDecodeError as error:
+            line = self.first_line + unix_lines(self.text[: error.start]).count(b"\n")
+            raise InputError(
+                f"{self.name}, line {line}: not UTF-8; pass --encoding, such as cp1252"
+            ) from None
+
 
 def read_lines(
     extent: Extent, encoding: str | None, size: int, longest: int, *, as_it_is: bool = False
@@ -45,8 +60,7 @@ def read_lines(
         if not as_it_is:
             skip_bom(stream)
         for cut in cut_extent(stream, extent, LINES, 1, Request((), size, longest)):
-            text = cut.text[: cut.size].tobytes()
-            yield Stretch(stream.name, text, cut.offset, cut.first_line, cut.consumed)
+            yield Stretch.of(stream.name, cut)
 
 
 def survey_lines(encoding: str | None, extent: Extent) -> Survey | None:

@@ -18,7 +18,12 @@ from mapside.core.machine import usable_cores
 from mapside.kernels import jit
 
 _MODULES = (
+    "coded",
     "columns",
+    "expansion",
+    "links",
+    "numbering",
+    "words",
     "decode",
     "integers",
     "keys",

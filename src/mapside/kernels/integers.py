@@ -14,7 +14,7 @@ _MINUS = ord("-")
 
 
 @helper
-def _read_digits(text: Bytes, at: int, size: int) -> int:
+def read_digits(text: Bytes, at: int, size: int) -> int:
     """The value of 1 to 8 digits, or -1."""
     digits = (load_word(text, at) ^ _ZEROS) << 8 * (8 - size)
     if (digits | (digits & ~_HIGH_HALVES) + 0x0606060606060606) & _HIGH_HALVES:
@@ -38,8 +38,8 @@ def read_integers(cells: Cells, values: Words) -> int:
             at, size = at + negative, size - negative
             if size == 0 or size > MOST_DIGITS or (cells.text[at] == 48 and size + negative > 1):
                 return 0
-            high = _read_digits(cells.text, at, size - 8) if size > 8 else 0
-            low = _read_digits(cells.text, at + max(size - 8, 0), min(size, 8))
+            high = read_digits(cells.text, at, size - 8) if size > 8 else 0
+            low = read_digits(cells.text, at + max(size - 8, 0), min(size, 8))
             if high | low < 0:
                 return 0
             value = choose(negative, -1, 1) * (high * 100_000_000 + low)

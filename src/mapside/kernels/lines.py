@@ -1,6 +1,6 @@
 """Lines as Hadoop Streaming reads them."""
 
-from mapside.core.cells import Bytes, Cells, Words
+from mapside.core.cells import Bytes, Cells, Offsets, Words
 from mapside.kernels.intrinsics import drop_lowest_bit, find_byte, low_bits, trailing_zeros
 from mapside.kernels.jit import kernel
 from mapside.kernels.scan import LF
@@ -36,3 +36,21 @@ def java_partitions(keys: Cells, seed: int, partitions: int, out: Words) -> None
         for at in range(start, start + size):
             hashed = 31 * hashed + (keys.text[at] ^ 128) - 128 & 0xFFFFFFFF
         out[row] = (hashed & 0x7FFFFFFF) % partitions
+
+
+@kernel
+def split_fields(text: Bytes, size: int, separator: int, fields: Cells, widths: Offsets) -> None:
+    """Cuts lines of any width. Fields that a line lacks are null, and those too many are lost."""
+    row = begin = seen = 0
+    for at in range(0, size, 64):
+        rest = (find_byte(text, at, LF) | find_byte(text, at, separator)) & low_bits(size - at)
+        while rest:
+            place = at + trailing_zeros(rest)
+            rest = drop_lowest_bit(rest)
+            if seen < fields.width:
+                set_cell(fields, row * fields.width + seen, begin, place - begin)
+            begin, seen = place + 1, seen + 1
+            if text[place] == LF:
+                for column in range(seen, fields.width):
+                    set_cell(fields, row * fields.width + column, place, 0)
+                widths[row], row, seen = seen, row + 1, 0

@@ -155,7 +155,7 @@ def _open_rows(split: Split, schema: Schema) -> Opened:
 
 
 def _open_lines(stretch: Stretch) -> Opened:
-    _decoded(stretch.name, stretch.text, stretch.first_line)
+    stretch.decoded()
     return Opened(
         frames.Lines(stretch.text, stretch.offset),
         lambda row: f"{stretch.name}, line {stretch.first_line + row}",
@@ -182,18 +182,8 @@ def _document(file: InputFile, encoding: str | None, longest: int) -> Portion:
             f"{file.name} is over {show_size(longest)}, the most for one record; drop --whole-file"
         )
     document = frames.Pickled(
-        dumps([(file.name, _decoded(file.name, data, 1).removeprefix("\ufeff"))])
+        dumps([(file.name, Stretch(file.name, data, 0, 1, 0).decoded().removeprefix("\ufeff"))])
     )
     return Portion(
         file.name, len(data), file.size or 0, lambda: Opened(document, lambda _: file.name)
     )
-
-
-def _decoded(name: str, text: bytes, first_line: int) -> str:
-    try:
-        return text.decode()
-    except UnicodeDecodeError as error:
-        line = first_line + frames.unix_lines(text[: error.start]).count(b"\n")
-        raise InputError(
-            f"{name}, line {line}: not UTF-8; pass --encoding, such as cp1252"
-        ) from None

@@ -1,0 +1,25 @@
+from typing import Any
+
+import click
+
+import mapside
+from mapside.cli import options as o
+from mapside.cli.terminal import showing
+
+
+@click.command()
+@click.argument("ontology")
+@o.output
+@o.relations
+@o.max_level
+@o.text("--child", "COL", "Of a table. Default: concept_id, child or the like.")
+@o.text("--parent", "COL", "Of a table. Default: parent_concept_id, parent or the like.")
+@o.reading()
+@o.running
+def closure(**options: Any) -> None:
+    """Write each concept's ancestors, with their levels.
+
+    ONTOLOGY is an OBO file, an OBO Graphs JSON file, or a table of children and their parents.
+    """
+    with showing(options):
+        mapside.closure(**options)

@@ -1,0 +1,30 @@
+from typing import Any
+
+import click
+
+import mapside
+from mapside.cli import options as o
+from mapside.cli.terminal import showing
+
+
+@click.command()
+@click.argument("annotations")
+@o.text("--ontology", "FILE", "OBO, OBO Graphs JSON, or a table of children and parents.")
+@o.text("--closure", "FILE", "In its place: the output of closure, or OMOP's CONCEPT_ANCESTOR.")
+@o.annotations
+@o.text("--give", "WHAT", "rows (the default), pairs with scores, or counts by concept.", "rows")
+@o.output
+@o.relations
+@o.mappings
+@o.max_level
+@o.flag("--self/--no-self", "Whether the annotated concept itself counts. Default: it does.", True)
+@o.reading()
+@o.bad_rows
+@o.running
+def expand(**options: Any) -> None:
+    """Add each annotation's ancestors and mapped concepts.
+
+    ANNOTATIONS is a GAF or HPOA file, the output of annotate, or any table.
+    """
+    with showing(options):
+        mapside.expand(**options)

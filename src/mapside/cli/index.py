@@ -1,0 +1,31 @@
+from typing import Any
+
+import click
+
+import mapside
+from mapside.cli import options as o
+from mapside.cli.terminal import showing
+
+
+@click.command()
+@click.argument("index")
+@click.argument("resources", metavar="[NAME=PATH]...", nargs=-1)
+@o.text("--remove", "NAME", "Remove this resource; repeatable.", multiple=True)
+@o.records(required=False)
+@o.annotations
+@o.text("--ontology", "FILE", "For a new index, as are the options from here to --stop-words.")
+@o.relations
+@o.mappings
+@o.max_level
+@o.matching
+@o.reading()
+@o.bad_rows
+@o.running
+def index(**options: Any) -> None:
+    """Build a searchable index in the folder INDEX, or change its resources.
+
+    A resource with the columns of --id and --fields is text to annotate. Any other holds ready
+    annotations. Replacing one needs --overwrite.
+    """
+    with showing(options):
+        mapside.index(**options)

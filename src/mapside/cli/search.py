@@ -1,0 +1,65 @@
+import csv
+import dataclasses
+import json
+import sys
+from typing import Any
+
+import click
+
+import mapside
+from mapside.cli import options as o
+from mapside.cli.terminal import printable, showing
+
+_MOST_REASONS = 5
+
+
+@click.command()
+@click.argument("index")
+@click.argument("query", nargs=-1, required=True)
+@o.flag("--any", "Find elements with any of the concepts. Default: with all.")
+@o.text("--limit", "N", "The most hits to show. Default: 20.", 20, type=int)
+@o.text("--resources", "NAMES", "Search only these.")
+@o.flag("--why", "Show the annotations behind each score.")
+@o.flag("--json as_json", "Print JSON.")
+def search(as_json: bool, **options: Any) -> None:
+    """Rank the elements of an index by their scores for some concepts.
+
+    Each QUERY is an id, a name or a synonym; quote one that has spaces. The hits are a table on a
+    terminal or with --why, and else CSV.
+    """
+    with showing({"quiet": False}):
+        hits = mapside.search(**options)
+    if as_json:
+        print(json.dumps(dataclasses.asdict(hits), indent=2))
+    elif sys.stdout.isatty() or options["why"]:
+        print(*map(printable, _table(hits)), sep="\n")
+    else:
+        rows = ([hit.resource, hit.element_id, hit.score] for hit in hits)
+        csv.writer(sys.stdout, lineterminator="\n").writerows(
+            [["resource", "element_id", "score"], *rows]
+        )
+    sys.stdout.flush()
+
+
+def _table(hits: Any) -> list[str]:
+    sought = ", ".join(f"{own} {name or ''}".rstrip() for own, name in hits.concepts.items())
+    rows = [("score", "resource", "element")]
+    rows += [(f"{hit.score:.12g}", hit.resource, hit.element_id) for hit in hits]
+    widths = [max(len(row[i]) for row in rows) for i in (0, 1)]
+    heading, *shown = (f"{own:>{widths[0]}}  {name:<{widths[1]}}  {id}" for own, name, id in rows)
+    lines = [f"{hits.total:,} element(s) for {sought}", *[heading] * bool(hits)]
+    for line, hit in zip(shown, hits, strict=True):
+        reasons = list(map(_reason, hit.reasons[:_MOST_REASONS]))
+        if rest := hit.reasons[_MOST_REASONS:]:
+            reasons.append(f"{sum(own.score for own in rest):.12g} from {len(rest):,} more")
+        lines += [line, *(" " * (widths[0] + 2) + reason for reason in reasons)]
+    return lines
+
+
+def _reason(reason: Any) -> str:
+    steps = (name or own for own, name in zip(reason.path, reason.names, strict=True))
+    path = (" = " if reason.via == "mapping" else " > ").join(steps)
+    weight = f"{reason.weight}" + f" x {reason.field_weight:g}" * (reason.field_weight != 1)
+    if reason.mention is None:
+        return f"{weight}: {path}"
+    return f'{weight}: "{reason.mention}" in {reason.field} at {reason.position_from}: {path}'

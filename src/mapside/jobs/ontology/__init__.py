@@ -1,0 +1,1 @@
+"""The Resource Index: `closure`, `annotate`, `expand`, and an `index` to search."""

@@ -1,0 +1,85 @@
+"""Finds an ontology's names and synonyms in the text of records."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any, Unpack
+
+from mapside.core.columns import Names, Pairs
+from mapside.formats.batch import Batch
+from mapside.formats.coded import Coded, Values, coded_numbers, encode_coded
+from mapside.formats.sink import Encoder, Schema
+from mapside.formats.text.options import TextOptions
+from mapside.jobs.inputs import open_input
+from mapside.jobs.job import Job
+from mapside.jobs.ontology.sources import read_ontology
+from mapside.jobs.ontology.text.matcher import Matching
+from mapside.jobs.ontology.text.records import (
+    Annotator,
+    make_matcher,
+    parse_fields,
+    read_stop_words,
+)
+from mapside.jobs.options import Running, verb
+from mapside.jobs.result import Result
+from mapside.storage.paths import PathLike
+
+
+@verb
+def annotate(
+    records: Any,
+    ontology: PathLike,
+    id: str,
+    fields: Pairs | Mapping[str, float],
+    *,
+    output: PathLike | None = None,
+    synonyms: str = "all",
+    branch: Names | None = None,
+    relations: Names = "is_a",
+    min_length: int = 3,
+    stop_words: PathLike | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    encoding: str | None = None,
+    dialect: str | None = None,
+    bad_rows: PathLike | None = None,
+    **running: Unpack[Running],
+) -> Result:
+    """Gives a row for each mention of a concept in the `fields`, which map columns to weights.
+
+    A mention is `text[position_from:position_to]`. The result can go straight to `expand`.
+    """
+    import pyarrow as pa
+
+    factors, options = (
+        parse_fields(fields),
+        TextOptions(header, delimiter, quote, encoding, dialect),
+    )
+    with Job("annotate", output, bad_rows, **running) as job:
+        matching = Matching(synonyms, min_length, read_stop_words(job, stop_words))
+        source = open_input(job, records, "the records", options, [id, *factors])
+        read = read_ontology(job, ontology, relations, with_terms=True)
+        annotator = Annotator.of(source, id, factors, make_matcher(read, matching, branch))
+        columns = {"element_id": annotator.kind, "concept_id": None, "field": None}
+        columns |= {
+            "field_weight": pa.float64(),
+            "position_from": pa.int64(),
+            "position_to": pa.int64(),
+        }
+        columns |= {"mention": None, "match": None}
+        job.writes(encoder := job.encoder(Schema(list(columns), list(columns.values()))))
+        job.report.counts |= {"terms": annotator.matcher.terms, "records_read": 0}
+        task = partial(_write, annotator, read.names.prepare(encoder), encoder)
+        job.scan(
+            "annotating", task, source.scan(job.request(source, annotator.columns)), source.size
+        )
+        return job.finish()
+
+
+def _write(annotator: Annotator, ids: Values, encoder: Encoder, batch: Batch) -> Iterator[Any]:
+    concepts, found, tally = annotator.annotate(batch)
+    element, *others = (
+        own if isinstance(own, Coded) else coded_numbers(own) for own in found.values()
+    )
+    yield from encode_coded(encoder, [[element, Coded(ids, concepts), *others]])
+    yield tally

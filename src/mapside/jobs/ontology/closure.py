@@ -1,0 +1,78 @@
+"""Writes each concept's ancestors: the thesis's relation table."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+
+from mapside.core.columns import Names
+from mapside.formats.coded import Coded, Values, coded_numbers, encode_coded
+from mapside.formats.sink import Encoder, Schema
+from mapside.formats.text.options import TextOptions
+from mapside.jobs.job import Job
+from mapside.jobs.ontology.reach import Climber, Concepts, Cycle, concept_ranges, note_cycles
+from mapside.jobs.ontology.sources import read_ontology
+from mapside.jobs.options import Running, verb
+from mapside.jobs.result import Result
+from mapside.storage.paths import PathLike
+
+
+@verb
+def closure(
+    ontology: Any,
+    *,
+    output: PathLike | None = None,
+    relations: Names = "is_a",
+    max_level: int | None = None,
+    child: str | None = None,
+    parent: str | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    encoding: str | None = None,
+    dialect: str | None = None,
+    **running: Unpack[Running],
+) -> Result:
+    """Gives `concept_id, parent_concept_id, level`: each ancestor once, at its shortest distance.
+
+    `ontology` is an OBO file, an OBO Graphs JSON file, or a table of children and their parents.
+    """
+    import pyarrow as pa
+
+    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    with Job("closure", output, **running) as job:
+        read = read_ontology(job, ontology, relations, columns=(child, parent), options=options)
+        schema = Schema(
+            ["concept_id", "parent_concept_id", "level"], [read.kind, read.kind, pa.int64()]
+        )
+        job.writes(encoder := job.encoder(schema))
+        task = partial(
+            _write, Climber.of(job, read, max_level), read.names.prepare(encoder), encoder
+        )
+        cycles: list[Cycle] = []
+        job.run(
+            "finding the ancestors",
+            task,
+            concept_ranges(read),
+            read.ids.count,
+            cycles.append,
+            "concepts",
+        )
+        note_cycles(job, read, cycles)
+        job.report.add("concepts", read.live)
+        return job.finish()
+
+
+def _write(climber: Climber, ids: Values, encoder: Encoder, concepts: Concepts) -> Iterator[Any]:
+    found: list[Any] = []
+    blocks = (
+        [
+            Coded(ids, np.repeat(own.sources, own.sizes)),
+            Coded(ids, own.targets),
+            coded_numbers(own.levels),
+        ]
+        for own in climber.climb(concepts, found)
+    )
+    yield from encode_coded(encoder, blocks)
+    yield from found

@@ -1,0 +1,76 @@
+"""Semantic expansion: an annotation also holds for its concept's ancestors and mappings."""
+
+from typing import Any, Unpack
+
+from mapside.core.columns import Names
+from mapside.core.errors import UsageError, check_choice
+from mapside.formats.text.options import TextOptions
+from mapside.jobs.inputs import open_input
+from mapside.jobs.job import Job
+from mapside.jobs.ontology.annotations import Annotations
+from mapside.jobs.ontology.expand.counts import give_counts
+from mapside.jobs.ontology.expand.expansion import Expansion
+from mapside.jobs.ontology.expand.pairs import give_pairs
+from mapside.jobs.ontology.expand.rows import give_rows
+from mapside.jobs.ontology.reach import top_level
+from mapside.jobs.ontology.sources import new_room, read_ontology
+from mapside.jobs.ontology.sources.sssom import EXACT, add_mappings
+from mapside.jobs.ontology.sources.tables import read_closure
+from mapside.jobs.options import Running, verb
+from mapside.jobs.result import Result
+from mapside.storage.paths import PathLike
+
+_GIVE = {"rows": give_rows, "pairs": give_pairs, "counts": give_counts}
+
+
+@verb
+def expand(
+    annotations: Any,
+    *,
+    ontology: Any = None,
+    closure: Any = None,
+    element: str | None = None,
+    concept: str | None = None,
+    give: str = "rows",
+    output: PathLike | None = None,
+    relations: Names = "is_a",
+    mappings: PathLike | None = None,
+    predicates: Names = EXACT,
+    max_level: int | None = None,
+    self: bool = True,
+    keep_negated: bool = False,
+    strict: bool = False,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    encoding: str | None = None,
+    dialect: str | None = None,
+    bad_rows: PathLike | None = None,
+    **running: Unpack[Running],
+) -> Result:
+    """Expands annotations over an `ontology`, or over a `closure` that is already worked out.
+
+    It gives `rows`, scored `pairs` of an element and a concept, or `counts` for each concept.
+    `self=False` leaves out the annotated concepts themselves.
+    """
+    check_choice("--give", give, _GIVE)
+    top_level(max_level)
+    if (ontology is None) == (closure is None):
+        raise UsageError("give one of --ontology and --closure")
+    if closure is not None and relations != "is_a":
+        raise UsageError("--relations is for --ontology; a closure has made that choice")
+    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    with Job("expand", output, bad_rows, **running) as job:
+        named = list(filter(None, (element, concept)))
+        source = open_input(job, annotations, "the annotations", options, named)
+        if closure is None:
+            hierarchy = read_ontology(job, ontology, relations)
+        else:
+            hierarchy = read_closure(job, closure, new_room(job))
+        if mappings is not None:
+            add_mappings(job, hierarchy, mappings, predicates)
+        reader = Annotations.of(
+            source, (element, concept), hierarchy.vocabulary, strict, keep_negated
+        )
+        _GIVE[give](Expansion(job, source, reader, hierarchy, max_level, self))
+        return job.finish()

@@ -1,0 +1,136 @@
+"""The steps that the three outputs of `expand` share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mapside.core.cells import PAD, Cells, Offsets, Words
+from mapside.engine import Task
+from mapside.formats.batch import Batch, Type
+from mapside.formats.sink import Encoder, Schema
+from mapside.formats.source import Source
+from mapside.jobs import tables
+from mapside.jobs.job import Job
+from mapside.jobs.ontology import scores
+from mapside.jobs.ontology.annotations import Account, Annotations
+from mapside.jobs.ontology.model import Ontology
+from mapside.jobs.ontology.reach import reach_of
+from mapside.jobs.ontology.sources.tables import id_type
+from mapside.kernels.expansion import Reached, spread
+from mapside.kernels.links import SIZE, Links
+from mapside.operators import links
+from mapside.operators.keys import Keys
+from mapside.operators.records import unpack_fixed
+from mapside.operators.shuffle import Route
+from mapside.operators.table import KeyTable, Partition
+
+
+@dataclass(frozen=True)
+class Spreader:
+    reach: Links
+    with_self: bool
+    widest: int  # the most that one annotation reaches
+
+    def spread(self, concepts: Offsets) -> Iterator[Reached]:
+        """The arrays are reused."""
+        arrays, row = np.empty((3, links.BLOCK + self.widest + 1), np.int32), 0
+        while row < len(concepts):
+            out = Reached(arrays[0], arrays[1], arrays[2], links.BLOCK)
+            row, size = spread(self.reach, concepts, len(concepts), self.with_self, row, out)
+            yield from [out._replace(size=size)] * bool(size)
+
+
+class Grouped(NamedTuple):
+    """Some annotations, in which each element's come together."""
+
+    elements: Words  # places among the keys
+    concepts: Offsets
+    weights: Offsets
+    factors: Offsets
+
+
+@dataclass(frozen=True)
+class Expansion:
+    job: Job
+    source: Source
+    reader: Annotations
+    ontology: Ontology
+    max_level: int | None
+    with_self: bool
+
+    @property
+    def element_type(self) -> Type:
+        return id_type(self.source, self.reader.element)
+
+    def begin(self, columns: dict[str, Type]) -> tuple[Encoder, Spreader]:
+        job = self.job
+        job.writes(encoder := job.encoder(Schema(list(columns), list(columns.values()))))
+        reach = reach_of(job, self.ontology, self.max_level)
+        return encoder, Spreader(reach, self.with_self, int((reach.spans & SIZE).max()) + 1)
+
+    def scan(
+        self, phase: str, task: Callable[[Batch], Iterable[Any]], step: int | None = None
+    ) -> None:
+        job, source = self.job, self.source
+        splits = source.scan(job.request(source, self.reader.columns, step))
+        job.scan(phase, task, splits, source.size, Account(job))
+
+    def by_element(
+        self, phase: str, make: Callable[[Grouping], Task], weighted: bool, consume: Any = None
+    ) -> None:
+        """Shuffles the annotations by element, and runs the task that is made on each partition."""
+        job, reader = self.job, self.reader
+        grouping = Grouping(
+            reader, weighted and (reader.match, reader.field_weight) != (None, None)
+        )
+        partitions = tables.count_partitions(self.source.size, job)
+        shuffle = job.shuffle("annotations", partitions, job.budget.held // 2)
+        self.scan("reading the annotations", partial(grouping.send, shuffle.route))
+        job.run(
+            phase,
+            make(grouping),
+            tables.partitions(job, shuffle),
+            int(shuffle.sizes.sum()),
+            consume,
+        )
+        shuffle.close()
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """An annotation crosses the shuffle as its concept's number, and its two weights if any."""
+
+    reader: Annotations
+    weighted: bool
+
+    def send(self, route: Route, batch: Batch) -> Iterator[Any]:
+        direct, width = self.reader.read(batch), 3 if self.weighted else 1
+        numbers = np.empty((batch.rows + PAD, width), np.int32)
+        numbers[: batch.rows, 0] = direct.concepts
+        if self.weighted:
+            numbers[: batch.rows, 1] = scores.SUPPLIED if direct.weights is None else direct.weights
+            numbers[: batch.rows, 2] = 1 if direct.factors is None else direct.factors
+        ends = np.arange(0, 4 * width * (batch.rows + 1), 4 * width, dtype=np.int32)
+        values = Cells.grid(
+            numbers.view(np.uint8).ravel(), ends - np.int32(1), ends[1:], 1, batch.rows
+        )
+        yield route.send(Keys.of(batch.text([self.reader.element])), values)
+        yield from direct.account
+
+    def elements(self, partition: Partition) -> Iterator[tuple[Cells, Iterator[Grouped]]]:
+        """Some elements at a time, and their annotations. The key table brings those together."""
+        part = partition.build()
+        records = KeyTable(part.data, [part.shape]).records(0)
+        for found, key_sizes in records.walk():
+            yield records.keys(found, key_sizes), self._grouped(part.data, found)
+
+    def _grouped(self, data: np.ndarray, found: Words) -> Iterator[Grouped]:
+        for grid, owners in unpack_fixed(data, found, 12 if self.weighted else 4):
+            concepts, *weights = np.ascontiguousarray(grid.view(np.int32).T)
+            alike = (np.full(len(grid), own, np.int32) for own in (scores.SUPPLIED, 1))
+            yield Grouped(owners, concepts, *(weights or alike))

@@ -1,0 +1,87 @@
+"""A score for each pair of an element and a concept that it reaches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mapside.core.cells import Cells, Words
+from mapside.core.report import Tally
+from mapside.formats.batch import Type
+from mapside.formats.coded import Coded, Values, coded_numbers, encode_coded
+from mapside.formats.sink import Encoder
+from mapside.jobs.ontology import scores
+from mapside.jobs.ontology.expand.expansion import Expansion, Grouped, Grouping, Spreader
+from mapside.jobs.ontology.reach import task_room
+from mapside.kernels.expansion import Pairs, Reached, Weights, score_reached
+from mapside.operators import links
+from mapside.operators.table import Partition
+from mapside.storage.room import Pool, Room
+
+
+def give_pairs(expansion: Expansion) -> None:
+    import pyarrow as pa
+
+    ontology, kind = expansion.ontology, expansion.element_type
+    unit = None if expansion.reader.field_weight is None else scores.UNIT
+    columns = {"element_id": kind, "concept_id": ontology.kind}
+    encoder, spreader = expansion.begin(columns | {"score": pa.float64() if unit else pa.int64()})
+    work = Pool(
+        partial(_work, task_room(expansion.job, ontology), ontology.ids.count, spreader.widest)
+    )
+    scorer = _Scorer(spreader, ontology.names.prepare(encoder), kind, unit, encoder, work)
+    expansion.by_element("scoring", lambda grouping: partial(scorer.write, grouping), True)
+
+
+def _work(room: Room, concepts: int, widest: int) -> tuple[Words, Pairs]:
+    """A sum for each concept, and room for one element's pairs, which seldom is all touched."""
+    most = concepts + 2 * (links.BLOCK + widest + 1)
+    return room.zeros(concepts, np.int64), Pairs(
+        *(room.zeros(most, own) for own in ("i4", "i4", "i8"))
+    )
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    spreader: Spreader
+    ids: Values
+    kind: Type
+    unit: int | None
+    encoder: Encoder
+    work: Pool[tuple[Words, Pairs]]
+
+    def write(self, grouping: Grouping, partition: Partition) -> Iterator[Any]:
+        with self.work.lent() as work:
+            blocks = (
+                own for some in grouping.elements(partition) for own in self._blocks(*some, *work)
+            )
+            yield from encode_coded(self.encoder, blocks)
+        yield Tally(consumed=partition.consumed)
+
+    def _blocks(
+        self, keys: Cells, annotations: Iterator[Grouped], sums: Words, out: Pairs
+    ) -> Iterator[list[Coded]]:
+        elements, begun = Values.of(keys, self.kind), 0
+        for reached, owners, weights in self._reached(annotations):
+            done, size = score_reached(reached, owners, weights, sums, out, begun)
+            if done:
+                first, last = int(out.elements[0]), int(out.elements[done - 1])
+                yield [
+                    Coded(elements.between(first, last + 1), out.elements[:done] - first),
+                    Coded(self.ids, out.concepts[:done]),
+                    coded_numbers(out.scores[:done], self.unit),
+                ]
+                for column in out.elements, out.concepts:
+                    column[: size - done] = column[done:size]
+            begun = size - done
+
+    def _reached(self, annotations: Iterator[Grouped]) -> Iterator[tuple[Reached, Words, Weights]]:
+        """The last is empty, which finishes the last element."""
+        last = None
+        for owners, concepts, own, factors in annotations:
+            for reached in self.spreader.spread(concepts):
+                yield (last := (reached, owners, Weights(scores.BY_LEVEL, own, factors)))
+        if last:
+            yield last[0]._replace(size=0), *last[1:]

@@ -1,0 +1,188 @@
+"""An index as it is stored: a folder of Arrow files and a description. See `docs/index.md`."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from isal import isal_zlib
+
+from mapside.core.errors import InputError
+from mapside.formats.arrow import buffers
+from mapside.formats.arrow.cells import to_cells
+from mapside.formats.coded import Values
+from mapside.jobs.ontology.model import Ontology, Term
+from mapside.operators.links import LinkBuilder, edges
+from mapside.operators.numbering import Numbering
+from mapside.storage.commit import Draft, Target
+from mapside.storage.files import Writer, writing
+from mapside.storage.room import Room
+
+FORMAT = 1
+DESCRIPTION = "index.json"
+
+
+def resource_table(name: str) -> str:
+    return f"annotations.{name}"
+
+
+class Stored:
+    """One state of an index. Its files are mapped, so a later change does not disturb it."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        while True:
+            text = self._read_description()
+            try:
+                self.description = self._parsed(text)
+                self._tables = {name: self._mapped(name) for name in self.description["tables"]}
+                return
+            except InputError:
+                if text == self._read_description():  # else it was replaced meanwhile
+                    raise
+
+    def table(self, name: str) -> dict[str, pa.Array]:
+        batch = self._tables[name]
+        return dict(zip(batch.schema.names, batch.columns, strict=True))
+
+    def ontology(self, room: Room) -> Ontology:
+        concepts, ids = self.table("concepts"), Numbering(room)
+        ids.add(to_cells([concepts["concept_id"]], len(concepts["concept_id"])))
+        (links := LinkBuilder(room)).add(*self._numbers("relations"))
+        terms = zip(*(column.to_pylist() for column in self.table("terms").values()), strict=True)
+        about = self.description["ontology"]
+        return Ontology(
+            about["name"],
+            room,
+            ids,
+            links,
+            current=buffers.values(concepts["current"], np.int32),
+            release=about["release"],
+            terms=[Term(*own) for own in terms],
+            mappings=np.stack(self._numbers("mappings")),
+        )
+
+    def _numbers(self, name: str) -> list[np.ndarray]:
+        return [buffers.values(column, np.int32) for column in self.table(name).values()]
+
+    def _read_description(self) -> bytes:
+        try:
+            with open(os.path.join(self.folder, DESCRIPTION), "rb") as file:
+                return file.read()
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError(f"{self.folder} is no index: it has no {DESCRIPTION}") from None
+
+    def _parsed(self, text: bytes) -> Any:
+        with contextlib.suppress(ValueError, LookupError, TypeError):
+            description = json.loads(text)
+            if description["mapside_index"] != FORMAT:
+                raise InputError(
+                    f"{self.folder} has index format {description['mapside_index']}, and this "
+                    f"version reads format {FORMAT}; upgrade mapside"
+                )
+            if description.pop("checksum") == _checksum(description):
+                return description
+        raise self._damaged(DESCRIPTION)
+
+    def _mapped(self, name: str) -> pa.RecordBatch:
+        """Kernels trust its numbers, so it is checked first."""
+        with (
+            contextlib.suppress(FileNotFoundError),
+            pa.memory_map(f"{self.folder}/{name}.arrow") as file,
+        ):
+            if isal_zlib.crc32(data := file.read_buffer()) == self.description["tables"][name]:
+                return pa.ipc.open_file(data).get_batch(0)
+        raise self._damaged(f"{name}.arrow")
+
+    def _damaged(self, file: str) -> InputError:
+        return InputError(
+            f"the index {self.folder} is damaged ({file} is missing or changed); build it again"
+        )
+
+
+class Saver:
+    """Puts a whole new folder together, which then takes the old one's place in one step."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._checksums: dict[str, int] = {}
+
+    def keep(self, old: Stored, name: str) -> None:
+        source, link = f"{old.folder}/{name}.arrow", f"{self._target.drafts().staging}/kept"
+        with writing(self._target.name):
+            try:
+                os.link(source, link)
+            except OSError:  # the file system has no links
+                with open(source, "rb") as file:
+                    shutil.copyfileobj(file, self._target.open(f"{name}.arrow"))
+            else:
+                self._target.adopt(Draft(f"{name}.arrow", os.path.getsize(link), link))
+        self._checksums[name] = old.description["tables"][name]
+
+    def table(self, name: str, columns: dict[str, pa.Array]) -> None:
+        """As one batch, so that each column can be used where it lies."""
+        batch = pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
+        file = _Summed(self._target.open(f"{name}.arrow"))
+        with pa.ipc.new_file(pa.PythonFile(file, mode="w"), batch.schema) as writer:
+            writer.write_batch(batch)
+        self._checksums[name] = file.checksum
+
+    def ontology(self, ontology: Ontology) -> None:
+        count, numbers = ontology.ids.count, buffers.from_numpy
+        current = ontology.vocabulary.concepts(np.arange(count, dtype=np.int32))
+        self.table(
+            "concepts", {"concept_id": ontology.ids.values().array, "current": numbers(current)}
+        )
+        for name, other, ends in (
+            ("relations", "parent", edges(ontology.parents)),
+            ("mappings", "mapped", ontology.mappings),
+        ):
+            self.table(name, {"concept": numbers(ends[0].copy()), other: numbers(ends[1].copy())})
+        text, concept, scope, is_short = list(zip(*ontology.terms, strict=True)) or [()] * 4
+        terms = {
+            "name": Values.of_strings(text).array,
+            "concept": numbers(np.array(concept, np.int32)),
+            "scope": Values.of_strings(scope).array,
+            "is_abbreviation": numbers(np.array(is_short, bool)),
+        }
+        self.table("terms", terms)
+
+    def finish(self, description: dict[str, Any]) -> None:
+        description = {"mapside_index": FORMAT} | description | {"tables": self._checksums}
+        text = json.dumps(description | {"checksum": _checksum(description)}, indent=2)
+        self._target.open(DESCRIPTION).write(text.encode() + b"\n")
+
+
+class _Summed:
+    closed = False  # with `write`, all that pyarrow asks of a file
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer, self.checksum = writer, 0
+
+    def write(self, data: Any) -> None:
+        self.checksum = isal_zlib.crc32(data, self.checksum)
+        self._writer.write(data)
+
+
+@contextlib.contextmanager
+def locked(folder: str) -> Iterator[bool]:
+    """Changes take turns, so that none is lost. Tells whether there is an index."""
+    path = os.path.join(folder, DESCRIPTION)
+    while os.path.exists(path):
+        with open(path, "r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if os.path.samestat(os.fstat(file.fileno()), os.stat(path)):
+                yield True
+                return
+    yield False
+
+
+def _checksum(description: Any) -> int:
+    return isal_zlib.crc32(json.dumps(description, sort_keys=True).encode())

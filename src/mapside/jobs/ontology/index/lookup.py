@@ -1,0 +1,59 @@
+"""Tells which concept a query means."""
+
+import difflib
+from functools import cached_property
+
+import numpy as np
+
+from mapside.core.errors import UsageError
+from mapside.formats.coded import Values
+from mapside.jobs.ontology.model import Ontology
+from mapside.jobs.ontology.text.tokens import folded
+from mapside.operators.numbering import Numbering
+
+_MOST_SHOWN = 5
+
+
+class Lookup:
+    def __init__(self, ontology: Ontology) -> None:
+        self._ontology, self._texts = ontology, Numbering()
+        self._codes = self._texts.add(
+            folded(Values.of_strings(term.text for term in ontology.terms))
+        )
+        self.names = {term.concept: term.text for term in ontology.terms if term.scope == "name"}
+
+    def concept(self, query: str) -> int:
+        """An id comes first, then a name, then an exact synonym, then any other."""
+        ontology, query = self._ontology, query.strip()
+        for spelling in query, query.upper():
+            if (concept := ontology.concept(spelling)) >= 0:
+                return concept
+            if ontology.ids.find_string(spelling) >= 0:
+                raise UsageError(f"{spelling} is obsolete, and has no one successor")
+        (code,) = self._texts.find(folded(Values.of_strings([query])))
+        terms = [ontology.terms[i] for i in np.flatnonzero((self._codes == code) & (code >= 0))]
+        for scopes in ["name"], ["exact"], [term.scope for term in terms]:
+            concepts = list(dict.fromkeys(term.concept for term in terms if term.scope in scopes))
+            if len(concepts) == 1:
+                return concepts[0]
+            if concepts:
+                shown = "; ".join(map(self.describe, concepts[: 2 * _MOST_SHOWN]))
+                raise UsageError(f"{query!r} may be any of these, so give an id: {shown}")
+        near = "; ".join(self._near(query.casefold()))
+        raise UsageError(f"no concept is called {query!r}" + f"; near matches: {near}" * bool(near))
+
+    def describe(self, concept: int) -> str:
+        return f"{self._ontology.names[concept]} {self.names.get(concept, '')}".rstrip()
+
+    def _near(self, query: str) -> list[str]:
+        """Terms that are spelled alike, and then the shortest that hold the query."""
+        holding = sorted((text for text in self._by_text if query in text), key=len)
+        texts = difflib.get_close_matches(query, self._by_text, _MOST_SHOWN, 0.75) + holding
+        terms = (self._ontology.terms[self._by_text[text]] for text in texts[: 20 * _MOST_SHOWN])
+        first = {term.concept: term.text for term in reversed(list(terms))}
+        order = dict.fromkeys(self._ontology.terms[self._by_text[text]].concept for text in texts)
+        return [f"{first[own]} ({self._ontology.names[own]})" for own in list(order)[:_MOST_SHOWN]]
+
+    @cached_property
+    def _by_text(self) -> dict[str, int]:
+        return {term.text.casefold(): i for i, term in enumerate(self._ontology.terms)}

@@ -1,0 +1,78 @@
+"""An ontology in memory. Its concepts are numbers, and its hierarchy is flat arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mapside.core.cells import Offsets
+from mapside.formats.batch import Type
+from mapside.formats.coded import Values
+from mapside.kernels.links import Links
+from mapside.operators.links import LinkBuilder
+from mapside.operators.numbering import Numbering
+from mapside.storage.room import Room
+
+RETIRED = -1
+
+
+class Term(NamedTuple):
+    text: str
+    concept: int
+    scope: str  # "name", or a synonym's "exact", "broad", "narrow" or "related"
+    is_abbreviation: bool = False
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What a task needs to tell an id's concept."""
+
+    ids: Numbering
+    current: Offsets | None  # for each id, the concept that it stands for now, or RETIRED
+
+    def concepts(self, numbers: Offsets) -> Offsets:
+        """Of ids' numbers, which may be -1."""
+        if self.current is None:
+            return numbers
+        known = (numbers >= 0) & (numbers < len(self.current))
+        return np.where(known, self.current[numbers * known], numbers)
+
+
+@dataclass
+class Ontology:
+    name: str
+    room: Room
+    ids: Numbering
+    links: LinkBuilder  # to parents; or to all ancestors, with their levels, if it `is_closed`
+    is_closed: bool = False
+    current: Offsets | None = None
+    kind: Type = None  # of the ids
+    release: str | None = None
+    terms: list[Term] = field(default_factory=list)
+    mappings: Offsets = field(default_factory=lambda: np.empty((2, 0), np.int32))  # from, to
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.ids, self.current)
+
+    @property
+    def live(self) -> int:
+        """How many concepts are not retired."""
+        numbers = np.arange(self.ids.count, dtype=np.int32)
+        return int(np.count_nonzero(self.vocabulary.concepts(numbers) == numbers))
+
+    def concept(self, id: str) -> int:
+        """Negative if it is unknown, or retired with no one successor."""
+        return int(self.vocabulary.concepts(np.array([self.ids.find_string(id)], np.int32))[0])
+
+    @cached_property
+    def names(self) -> Values:
+        """The ids, once all are known."""
+        return self.ids.values(self.kind)
+
+    @cached_property
+    def parents(self) -> Links:
+        return self.links.finish(self.ids.count)

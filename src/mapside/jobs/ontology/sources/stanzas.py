@@ -1,0 +1,112 @@
+"""What OBO and OBO Graphs files say, and how that becomes an ontology."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from mapside.core.errors import InputError, UsageError
+from mapside.jobs.ontology.model import RETIRED, Ontology, Term
+from mapside.operators.links import LinkBuilder
+from mapside.operators.numbering import Numbering
+from mapside.storage.room import Room
+
+_WELL_KNOWN = {
+    "is_a": "rdfs:subClassOf",
+    "part_of": "BFO:0000050",
+    "has_part": "BFO:0000051",
+    "regulates": "RO:0002211",
+    "negatively_regulates": "RO:0002212",
+    "positively_regulates": "RO:0002213",
+}
+_MOST_SHOWN = 5
+ABBREVIATION = re.compile("abbrev|acronym|OMO:0003000", re.IGNORECASE)  # in the type of a synonym
+
+
+class Stanzas:
+    """An id may have several stanzas, which add up."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.release: str | None = None
+        self.declared: dict[str, None] = {}
+        self.obsolete: set[str] = set()
+        self.replacements: dict[str, set[str]] = defaultdict(set)
+        self.owners: dict[str, set[str]] = defaultdict(set)  # of each alternative id
+        self.edges: dict[str, list[tuple[str, str]]] = defaultdict(list)  # by relation
+        self.aliases: dict[str, set[str]] = defaultdict(set)  # of each relation
+        self.terms: list[tuple[str, str, str, bool]] = []  # as `Term`, with the concept's id
+
+    def ontology(self, room: Room, relations: Sequence[str], notes: list[str]) -> Ontology:
+        if not self.declared:
+            raise InputError(f"{self.name} declares no term")
+        edges = [edge for own in self._chosen(relations) for edge in self.edges[own]]
+        retired = {own: self._successor(own) for own in sorted(self.obsolete | self.owners.keys())}
+        live_edges = [
+            (child, retired.get(parent, parent))
+            for child, parent in edges
+            if child not in self.obsolete
+        ]
+        links = [(child, parent) for child, parent in live_edges if parent is not None]
+        ids = Numbering(room)
+        ids.add_strings([*self.declared, *retired])
+        known = ids.count
+        (builder := LinkBuilder(room)).add(
+            *(ids.add_strings(own[end] for own in links) for end in (0, 1))
+        )
+        if ids.count > known:
+            shown = some(map(ids.values().__getitem__, range(known, ids.count)))
+            notes.append(f"{ids.count - known:,} linked concept(s) are not declared: {shown}")
+        if len(links) < len(live_edges):
+            notes.append(
+                f"{len(live_edges) - len(links):,} link(s) to obsolete terms were left out"
+            )
+        successors = ids.add_strings(own or "" for own in retired.values())
+        current = np.arange(ids.count, dtype=np.int32)
+        current[ids.add_strings(retired)] = np.where(successors < 0, RETIRED, successors)
+        live = [term for term in self.terms if term[1] not in self.obsolete and term[0].strip()]
+        numbers = ids.add_strings(term[1] for term in live).tolist()
+        terms = [Term(own[0], number, *own[2:]) for own, number in zip(live, numbers, strict=True)]
+        return Ontology(self.name, room, ids, builder, False, current, None, self.release, terms)
+
+    def _successor(self, old: str) -> str | None:
+        """A live term stays. Else `replaced_by` comes before `alt_id`, and either must name one."""
+        seen = set()
+        while old in self.obsolete or (old in self.owners and old not in self.declared):
+            heirs = self.replacements.get(old) or self.owners.get(old) or set()
+            if len(heirs) != 1 or old in seen:
+                return None
+            seen.add(old)
+            (old,) = heirs
+        return old
+
+    def _chosen(self, relations: Sequence[str]) -> list[str]:
+        """A relation goes by its id, its name, or a cross-reference."""
+        for name, curie in _WELL_KNOWN.items():
+            self.aliases[name].add(curie)
+            self.aliases[curie].add(name)
+        called = {
+            own: {_fold(name) for name in (own, *self.aliases.get(own, ()))}
+            for own in (*self.edges, *self.aliases)
+        }
+        for relation in relations:
+            if not any(_fold(relation) in names for names in called.values()):
+                names = (
+                    min(called[own], key=lambda name: (":" in name, name)) for own in self.edges
+                )
+                raise UsageError(
+                    f"{self.name} has no relation {relation!r}; it has {some(sorted(names), 20)}"
+                )
+        return [own for own in self.edges if called[own] & set(map(_fold, relations))]
+
+
+def some(names: Iterable[str], most: int = _MOST_SHOWN) -> str:
+    shown = [name for _, name in zip(range(most + 1), names, strict=False)]
+    return ", ".join(shown[:most]) + ", ..." * (len(shown) > most)
+
+
+def _fold(relation: str) -> str:
+    return relation.replace(" ", "_").casefold()

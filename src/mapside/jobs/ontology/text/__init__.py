@@ -1,0 +1,1 @@
+"""Finds an ontology's terms in text."""

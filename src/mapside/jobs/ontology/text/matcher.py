@@ -1,0 +1,152 @@
+"""Finds every term in a text, nested ones too.
+
+The first words of each term, however many, are keys of one table. All of a text's words are looked
+up at once; then those that were found are looked up with their next word, and so on.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mapside.core.cells import Cells, Offsets
+from mapside.core.errors import check_at_least, check_choice
+from mapside.formats.coded import Values
+from mapside.jobs.ontology.model import Term
+from mapside.jobs.ontology.text.tokens import Cut, folded, is_unspaced
+from mapside.operators.numbering import Numbering
+
+_SCOPES = {"all": None, "exact": ("name", "exact"), "none": ("name",)}
+_LONGEST_ABBREVIATION = 8
+
+
+@dataclass(frozen=True)
+class Matching:
+    """Which terms to look for."""
+
+    synonyms: str
+    min_length: int
+    stop_words: Sequence[str]
+
+    def __post_init__(self) -> None:
+        check_choice("--synonyms", self.synonyms, _SCOPES)
+        check_at_least("--min-length", self.min_length, 1)
+
+    def takes(self, term: Term) -> bool:
+        scopes, text = _SCOPES[self.synonyms], term.text.strip()
+        is_long = len(text) >= self.min_length or (len(text) > 1 and any(map(is_unspaced, text)))
+        return is_long and (scopes is None or term.scope in scopes)
+
+
+class Mentions(NamedTuple):
+    """In the order of their texts, and then of their places."""
+
+    texts: np.ndarray
+    concepts: Offsets
+    is_name: np.ndarray
+    starts: np.ndarray  # in characters
+    ends: np.ndarray
+    cells: Cells
+
+
+class Matcher:
+    def __init__(self, terms: Sequence[Term], matching: Matching) -> None:
+        terms = list(filter(matching.takes, terms))
+        cut = Cut.of(Values.of_strings(term.text for term in terms))
+        first, closing = cut.rows()
+        self._beginnings, self._spellings = Numbering(), Numbering()
+        codes = np.full(cut.size + 1, -1, np.int32)  # of the term as far as each token
+        words = np.delete(np.arange(cut.size), closing)
+        codes[words] = self._beginnings.add(cut.spans(np.repeat(first, closing - first), words))
+        self._goes_on = np.zeros(self._beginnings.count + 1, bool)
+        self._goes_on[codes[words[codes[words + 1] >= 0]]] = True
+        stopped = set(
+            self._beginnings.find(folded(Values.of_strings(matching.stop_words))).tolist()
+        )
+        wholes = codes[closing - 1].tolist()
+        entries = sorted(_distinct(terms, wholes, stopped))
+        self._concepts, self._is_name = (
+            np.array([own[i] for own in entries], np.int32) for i in (1, 2)
+        )
+        self._spelling = self._spellings.add_strings(own[3] for own in entries)
+        self._bounds = np.searchsorted([own[0] for own in entries], np.arange(len(self._goes_on)))
+        self._is_term = np.append(np.diff(self._bounds) > 0, False)
+        self.terms = len(entries)
+
+    def find(self, texts: Values) -> Mentions:
+        cut = Cut.of(texts)
+        first, last, codes = self._spans(cut)
+        sizes = self._bounds[codes + 1] - self._bounds[codes]
+        span = np.repeat(np.arange(len(codes)), sizes)
+        entry = np.arange(len(span)) + (self._bounds[codes] - np.cumsum(sizes) + sizes)[span]
+        starts, ends = cut.tokens.starts[first[span]], cut.tokens.ends[last[span]]
+        cells = Cells.grid(texts.text, starts - np.int32(1), ends, 1, len(ends))
+        cased = np.flatnonzero(self._spelling[entry] >= 0)
+        wrong = cased[self._spellings.find(cells.take(cased)) != self._spelling[entry[cased]]]
+        kept = np.delete(np.arange(len(entry)), wrong)
+        entry, starts, ends = entry[kept], starts[kept], ends[kept]
+        rows = np.searchsorted(texts.offsets, starts, "right") - 1
+        tails = _continuations(texts)
+        top, starts, ends = (
+            at - np.searchsorted(tails, at) for at in (texts.offsets[rows], starts, ends)
+        )
+        return Mentions(
+            rows,
+            self._concepts[entry],
+            self._is_name[entry],
+            starts - top,
+            ends - top,
+            cells.take(kept),
+        )
+
+    def _spans(self, cut: Cut) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The first token, the last token and the key of each term's occurrence."""
+        codes = self._beginnings.find(cut.spans(slice(cut.size), slice(cut.size)))
+        live = np.flatnonzero(codes >= 0)
+        codes, found = codes[live], []
+        for more in range(cut.size + 1):
+            whole = np.flatnonzero(self._is_term[codes])
+            found.append((live[whole], live[whole] + more, codes[whole]))
+            if not len(live := live[self._goes_on[codes]]):
+                break
+            codes = self._beginnings.find(cut.spans(live, live + more + 1))
+        first, last, codes = map(np.concatenate, zip(*found, strict=True))
+        order = np.argsort(first, kind="stable")
+        return first[order], last[order], codes[order]
+
+
+def _distinct(
+    terms: Sequence[Term], keys: list[int], stopped: set[int]
+) -> Iterator[tuple[int, int, bool, str]]:
+    """A key, a concept, whether that is its name, and the spelling that it must have, if any.
+
+    A mention gives a concept once, and as its name if it can.
+    """
+    best: dict[tuple[int, int, str], bool] = {}
+    for term, key in zip(terms, keys, strict=True):
+        spelling = term.text.strip() if _is_abbreviation(term) else ""
+        if key >= 0 and (spelling or key not in stopped):
+            own = key, term.concept, spelling
+            best[own] = best.get(own) or term.scope == "name"
+    for (key, concept, spelling), is_name in best.items():
+        if not spelling or (key, concept, "") not in best:
+            yield key, concept, is_name, spelling
+
+
+def _is_abbreviation(term: Term) -> bool:
+    """One word that the ontology marks so, or that is short and mostly in capitals."""
+    text = term.text.strip()
+    if " " in text or text.islower():
+        return False
+    capitals, small = sum(map(str.isupper, text)), sum(map(str.islower, text))
+    is_short = len(text) <= _LONGEST_ABBREVIATION and capitals >= max(small, 2)
+    return is_short or (term.is_abbreviation and capitals > 0)
+
+
+def _continuations(texts: Values) -> np.ndarray:
+    """The places of the bytes that begin no character."""
+    text = texts.text[: texts.offsets[-1]]
+    return np.flatnonzero(text.view(np.int8) < -64) if text.max(initial=0) >= 128 else text[:0]

@@ -1,0 +1,109 @@
+"""Annotates the text fields of a table's rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mapside.core.columns import Names, Pairs, parse_names, parse_pairs
+from mapside.core.errors import UsageError
+from mapside.core.report import Tally
+from mapside.formats.batch import Batch, Type
+from mapside.formats.coded import Coded, Values
+from mapside.formats.source import Source
+from mapside.formats.text.options import TextOptions
+from mapside.jobs.job import Job
+from mapside.jobs.ontology import scores
+from mapside.jobs.ontology.model import Ontology
+from mapside.jobs.ontology.sources import stretches
+from mapside.jobs.ontology.sources.tables import id_type
+from mapside.jobs.ontology.text.matcher import Matcher, Matching
+from mapside.jobs.ontology.text.stop_words import STOP_WORDS
+from mapside.operators.links import NO_LIMIT, climbed, reversed_links
+from mapside.storage.inputs import list_files
+from mapside.storage.paths import PathLike
+
+MATCHES = ("synonym", "name")
+
+
+def parse_fields(fields: Pairs | Mapping[str, float]) -> dict[str, int]:
+    """Each field's factor."""
+    factors = {}
+    for name, weight in parse_pairs("--fields", fields):  # type: ignore[arg-type]
+        if not (factor := scores.field_factor(1 if weight is None else weight)) or name in factors:
+            raise UsageError(
+                "--fields takes distinct columns with weights above 0 and up to "
+                f"{scores.HEAVIEST_FIELD}, such as title=1.0,abstract=0.8; look at {name!r}"
+            )
+        factors[name] = factor
+    return factors
+
+
+def read_stop_words(job: Job, given: PathLike | None) -> list[str]:
+    if given is None:
+        return STOP_WORDS.split()
+    files = job.reads_files(list_files([given]))
+    texts = (own.decoded() for file in files for own in stretches(file, TextOptions()))
+    return [line.strip() for text in texts for line in text.splitlines() if line.strip()]
+
+
+def make_matcher(ontology: Ontology, matching: Matching, branch: Names | None) -> Matcher:
+    if not ontology.terms:
+        raise UsageError(f"{ontology.name} has no names to look for; give an OBO or a JSON file")
+    if branch is None:
+        return Matcher(ontology.terms, matching)
+    children, count = reversed_links(ontology.parents, ontology.room), ontology.ids.count
+    inside = np.zeros(count, bool)
+    for name in parse_names("--branch", branch):
+        if (root := ontology.concept(name)) < 0:
+            raise UsageError(f"--branch {name} is not the id of a concept in {ontology.name}")
+        inside[root] = True
+        for below in climbed(children, range(root, root + 1), NO_LIMIT, np.zeros(count, np.uint8)):
+            inside[below.targets] = True
+    return Matcher([term for term in ontology.terms if inside[term.concept]], matching)
+
+
+@dataclass(frozen=True)
+class Annotator:
+    element: int
+    kind: Type  # of the elements' ids
+    fields: Sequence[int]
+    names: Values
+    weights: Values
+    matcher: Matcher
+
+    @classmethod
+    def of(cls, source: Source, id: str, factors: dict[str, int], matcher: Matcher) -> Annotator:
+        from mapside.formats.arrow.buffers import from_numpy
+
+        element, *fields = map(source.columns.find, (id, *factors))
+        weights = Values.of_array(from_numpy(np.array(list(factors.values())) / scores.UNIT))
+        return cls(
+            element, id_type(source, element), fields, Values.of_strings(factors), weights, matcher
+        )
+
+    @property
+    def columns(self) -> list[int]:
+        return [self.element, *self.fields]
+
+    def annotate(self, batch: Batch) -> tuple[np.ndarray, dict[str, Coded | np.ndarray], Tally]:
+        """The concept of each mention, and its other columns."""
+        found = self.matcher.find(Values.of(batch.text(self.fields).flattened()))
+        rows, fields = np.divmod(found.texts, len(self.fields))
+        columns: dict[str, Coded | np.ndarray] = {
+            "element_id": Coded(Values.of(batch.text([self.element]), self.kind), rows),
+            "field": Coded(self.names, fields),
+            "field_weight": Coded(self.weights, fields),
+            "position_from": found.starts,
+            "position_to": found.ends,
+            "mention": Coded(Values.of(found.cells), np.arange(len(rows))),
+            "match": Coded(Values.of_strings(MATCHES), found.is_name),
+        }
+        annotated = int(np.count_nonzero(np.diff(rows, prepend=-1)))
+        return (
+            found.concepts,
+            columns,
+            Tally({"records_read": batch.rows, "records_annotated": annotated}),
+        )

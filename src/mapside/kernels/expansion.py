@@ -1,0 +1,115 @@
+"""Expands annotations a cacheful at a time, and sums what they reach."""
+
+from typing import NamedTuple
+
+from mapside.core.cells import Offsets, Words
+from mapside.kernels.intrinsics import prefetch
+from mapside.kernels.jit import kernel
+from mapside.kernels.links import SELF, SIZE_BITS, Links, span
+
+LAST_WEIGHT = 15  # in a table of weights by level, from SELF on
+
+_AHEAD = 16
+_FAR = 64
+
+
+class Reached(NamedTuple):
+    annotations: Offsets
+    concepts: Offsets
+    levels: Offsets
+    size: int
+
+
+@kernel
+def spread(
+    reach: Links, concepts: Offsets, rows: int, with_self: int, row: int, out: Reached
+) -> tuple[int, int]:
+    """From `row` on, until `out.size` is passed. A negative concept reaches nothing.
+
+    Returns the next row, and the entries.
+    """
+    to = 0
+    while row < rows and to < out.size:
+        prefetch(reach.spans, concepts[min(row + 2 * _AHEAD, rows - 1)])
+        near = reach.spans[max(concepts[min(row + _AHEAD, rows - 1)], 0)] >> SIZE_BITS
+        for ahead in near, near + 12:
+            prefetch(reach.targets, ahead)
+            prefetch(reach.levels, ahead)
+        if concepts[row] >= 0:
+            out.annotations[to], out.concepts[to], out.levels[to] = row, concepts[row], SELF
+            to += with_self
+            start, end = span(reach, concepts[row])
+            for at in range(start, end):
+                out.annotations[to], out.concepts[to] = row, reach.targets[at]
+                out.levels[to] = reach.levels[at]
+                to += 1
+        row += 1
+    return row, to
+
+
+@kernel
+def count_reached(reached: Reached, elements: Words, counts: Words) -> None:
+    """`counts` has three words for each concept: its rows, its elements, and the last of those.
+
+    `elements` numbers each annotation's from 1, and an element's annotations come together.
+    """
+    for at in range(reached.size):
+        prefetch(counts, 3 * reached.concepts[min(at + _FAR, reached.size - 1)] + 1)
+        own, element = 3 * reached.concepts[at], elements[reached.annotations[at]]
+        counts[own] += 1
+        counts[own + 1] += counts[own + 2] != element
+        counts[own + 2] = element
+
+
+class Pairs(NamedTuple):
+    elements: Offsets
+    concepts: Offsets
+    scores: Words
+
+
+class Weights(NamedTuple):
+    by_level: Words
+    own: Offsets  # of each annotation, for its own concept
+    factors: Offsets  # of each annotation
+
+
+@kernel
+def score_reached(
+    reached: Reached, elements: Words, weights: Weights, sums: Words, out: Pairs, to: int
+) -> tuple[int, int]:
+    """Sums each element's scores by concept. `out` starts with `to` pairs of an unfinished element.
+
+    Returns the pairs that are finished, and all of them. With nothing `reached`, it finishes all.
+    """
+    begin, element = 0, out.elements[0]
+    for at in range(max(reached.size, 1)):
+        annotation = reached.annotations[at]
+        if not reached.size or elements[annotation] != element:
+            for pair in range(begin, to):
+                out.scores[pair], sums[out.concepts[pair]] = sums[out.concepts[pair]], 0
+            if not reached.size:
+                return to, to
+            begin, element = to, elements[annotation]
+        prefetch(sums, reached.concepts[min(at + _FAR, reached.size - 1)])
+        concept, level = reached.concepts[at], reached.levels[at]
+        weight = weights.by_level[min(level - SELF, LAST_WEIGHT)]
+        weight += weights.own[annotation] * (level == SELF)
+        out.elements[to], out.concepts[to] = element, concept
+        to += sums[concept] == 0
+        sums[concept] += weight * weights.factors[annotation]
+    return begin, to
+
+
+@kernel
+def score_elements(
+    postings: Links, weighted: int, concepts: Offsets, weights: Words, count: int, scores: Words
+) -> None:
+    """For these concepts' annotations. `postings.levels` has their factors, if `weighted`."""
+    for place in range(count):
+        start, end = span(postings, concepts[place])
+        if weighted:
+            for at in range(start, end):
+                scores[postings.targets[at]] += weights[place] * postings.levels[at]
+        else:
+            for at in range(start, end):
+                scores[postings.targets[at]] += weights[place]

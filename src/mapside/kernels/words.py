@@ -1,0 +1,63 @@
+"""Cuts text in any script into tokens, and folds their case and spelling."""
+
+from typing import NamedTuple
+
+from mapside.core.cells import Bytes, Offsets
+from mapside.kernels.jit import helper, kernel
+from mapside.kernels.scan import LF, SPACE
+from mapside.kernels.spans import append
+
+# A token is a run of letters, or one lone character. Marks belong to the token before them.
+BLANK, LETTER, LONE, MARK, UNSEEN = range(5)
+
+
+class Folding(NamedTuple):
+    """For each code point: where its folded bytes are, over their size (6 bits), over its kind."""
+
+    entries: Offsets
+    points: int
+    text: Bytes
+
+
+class Tokens(NamedTuple):
+    text: Bytes  # folded, with one space for each blank stretch, and an LF token after each row
+    before: Offsets
+    after: Offsets
+    starts: Offsets  # in the text as it was
+    ends: Offsets
+
+
+@helper
+def _code_point(text: Bytes, at: int) -> tuple[int, int]:
+    size = 2 + (text[at] >= 0xE0) + (text[at] >= 0xF0)
+    point = text[at] & 0x7F >> size
+    for step in range(1, size):
+        point = point << 6 | text[at + step] & 63
+    return point, size
+
+
+@kernel
+def cut_tokens(text: Bytes, offsets: Offsets, rows: int, folding: Folding, out: Tokens) -> int:
+    to, token = 0, -1
+    for row in range(rows):
+        at, first, last = int(offsets[row]), token, BLANK
+        while at < offsets[row + 1]:
+            point, size = (int(text[at]), 1) if text[at] < 128 else _code_point(text, at)
+            entry = folding.entries[min(point, folding.points - 1)]
+            kind = entry & 7
+            if kind == BLANK:
+                last = BLANK
+            elif kind != UNSEEN:
+                if not (kind == last == LETTER or (kind == MARK and last != BLANK)):
+                    out.text[to] = SPACE
+                    to += last == BLANK and token > first
+                    token, last = token + 1, kind
+                    out.before[token], out.starts[token] = to - 1, at
+                to = append(out.text, to, folding.text, entry >> 9, entry >> 3 & 63)
+                out.after[token], out.ends[token] = to, at + size
+            at += size
+        token += 1
+        out.text[to], out.before[token], out.after[token] = LF, to - 1, to + 1
+        out.starts[token] = out.ends[token] = at
+        to += 1
+    return token + 1

@@ -1,0 +1,110 @@
+"""Gathers links, in any order, into a list for each source: see `kernels.links`."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mapside.core.cells import Bytes, Offsets
+from mapside.core.errors import BudgetError
+from mapside.kernels.links import SIZE, SIZE_BITS, Links, climb, join_runs, move_runs
+from mapside.storage.room import Growing, Room
+
+NO_LIMIT = 2**31 - 1
+BLOCK = 1 << 16  # entries that stay in a core's cache
+
+_STEP = 1 << 18
+
+
+class LinkBuilder:
+    """Links that come grouped by their source are never moved."""
+
+    def __init__(self, room: Room, columns: int = 1) -> None:
+        """Each link has this many numbers: its target, and perhaps more."""
+        self._room = room
+        self._sources, self._sizes, *self._columns = (
+            Growing(np.int32, room) for _ in range(2 + columns)
+        )
+
+    def add(self, sources: Offsets, *columns: Offsets) -> None:
+        if len(sources):
+            ends = np.append(np.flatnonzero(sources[1:] != sources[:-1]) + 1, len(sources))
+            self.add_runs(sources[ends - 1], np.diff(ends, prepend=0), *columns)
+
+    def add_runs(self, sources: np.ndarray, sizes: np.ndarray, *columns: Offsets) -> None:
+        for own, values in zip(
+            (self._sources, self._sizes, *self._columns), (sources, sizes, *columns), strict=True
+        ):
+            own.append(values)
+
+    def finish(self, count: int) -> Links:
+        """For the sources below `count`."""
+        spans, (targets, *levels) = self.grouped(count)
+        return Links(spans, targets, levels[0] if levels else targets[:0])
+
+    def grouped(self, count: int) -> tuple[np.ndarray, list[Offsets]]:
+        """The spans, and each column. A source's links keep their order."""
+        runs = self._sources.finish(), self._sizes.finish(), self._sizes.size
+        spans = self._room.zeros(max(count, 1), np.int64)
+        if (scattered := join_runs(*runs, spans)) < 0:
+            raise BudgetError(f"one concept has over {SIZE:,} rows, which is the most for one job")
+        columns = []
+        while self._columns:
+            values = self._columns.pop(0).finish()
+            columns.append(self._room.zeros(len(values), np.int32) if scattered else values)
+            if scattered:
+                move_runs(*runs, self._laid_end_to_end(spans), values, columns[-1])
+        del self._sources, self._sizes
+        return spans, columns
+
+    def _laid_end_to_end(self, spans: np.ndarray) -> np.ndarray:
+        """Moves the spans, and gives their starts."""
+        starts, total = self._room.zeros(len(spans), np.int64), 0
+        for at in range(0, len(spans), _STEP):
+            sizes = spans[at : at + _STEP] & SIZE
+            starts[at : at + _STEP] = own = np.cumsum(sizes) - sizes + total
+            spans[at : at + _STEP], total = own << SIZE_BITS | sizes, total + int(sizes.sum())
+        return starts
+
+
+class Climbed(NamedTuple):
+    """All that some neighbouring sources reach."""
+
+    sources: np.ndarray
+    sizes: np.ndarray
+    targets: Offsets
+    levels: Offsets
+    cyclic: int  # a source that reaches itself, or -1
+
+    @property
+    def memory(self) -> int:
+        return 8 * len(self.targets) + 16 * len(self.sources)
+
+
+def climbed(links: Links, sources: range, top_level: int, seen: Bytes) -> Iterator[Climbed]:
+    """By the shortest paths. `seen` is a zero for each number. The arrays are reused."""
+    targets, levels = np.empty((2, BLOCK + len(seen)), np.int32)
+    first = sources.start
+    while first < sources.stop:
+        out = Links(np.empty(sources.stop - first, np.int64), targets, levels)
+        last, size, cyclic = climb(links, first, sources.stop, top_level, seen, BLOCK, out)
+        yield Climbed(
+            np.arange(first, last), out.spans[: last - first], targets[:size], levels[:size], cyclic
+        )
+        first = last
+
+
+def listed(links: Links, source: int) -> Offsets:
+    start, size = divmod(int(links.spans[source]), 1 << SIZE_BITS)
+    return links.targets[start : start + size]
+
+
+def edges(links: Links) -> tuple[Offsets, Offsets]:
+    """The source and the target of each link, if none has been dropped from its list."""
+    order = np.argsort(links.spans, kind="stable").astype(np.int32)
+    return np.repeat(order, links.spans[order] & SIZE), links.targets
+
+
+def reversed_links(links: Links, room: Room) -> Links:
+    (builder := LinkBuilder(room)).add(*edges(links)[::-1])
+    return builder.finish(len(links.spans))

@@ -1,0 +1,112 @@
+"""Numbers keys from 0 as they first come, so that later steps can use plain arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from mapside.core.cells import PAD, Cells, Offsets, Words
+from mapside.core.errors import BudgetError
+from mapside.formats.batch import Type
+from mapside.formats.coded import Coded, Values
+from mapside.kernels.numbering import Slots, mark_keys, move_slots, number_keys
+from mapside.operators import keys as key_encoding
+from mapside.storage.room import Room
+
+_FIRST = 1 << 12
+_INPUT_PER_INTEGER = 8  # bytes
+_MOST_BYTES = 1 << 29  # even if all are quotes, their rendered text has 32-bit offsets
+
+
+class Marked(NamedTuple):
+    """Keys with the part of the work done that tasks can share."""
+
+    cells: Cells
+    marks: Words
+    size: int
+
+    @classmethod
+    def of(cls, cells: Cells) -> Marked:
+        marks = np.empty(cells.rows, np.int64)
+        return cls(cells, marks, mark_keys(cells, key_encoding.HASH_MASK, marks))
+
+
+class Numbering:
+    """One thread adds keys. Once it has done, any may find them."""
+
+    def __init__(self, room: Room | None = None, input_size: int = 0) -> None:
+        """The larger the input, the more integers have a place in the plain array."""
+        self._room = room or Room(1 << 62, None)
+        self.count = 0
+        integers = min(input_size // _INPUT_PER_INTEGER, max(self._room.left, 0) // 32, 10**8)
+        direct, (words, text) = self._room.zeros(integers, np.int32), np.zeros((2, PAD), np.uint8)
+        self._slots = Slots(
+            words, 1, direct, integers, text, np.zeros(1, np.int32), np.zeros(2, np.int64)
+        )
+
+    @property
+    def size(self) -> int:
+        return sum(own.nbytes for own in self._slots if isinstance(own, np.ndarray))
+
+    def add(self, keys: Cells | Marked) -> Offsets:
+        """Each key's number, or -1 for one that is missing."""
+        cells, marks, size = keys if isinstance(keys, Marked) else Marked.of(keys)
+        numbers, row = np.empty(cells.rows, np.int32), 0
+        self._reserve_text(size)
+        while True:
+            row, self.count = number_keys(self._slots, self.count, True, cells, marks, row, numbers)
+            if row == cells.rows:
+                return numbers
+            self._grow_slots() if self._slots.left[0] else self._grow_offsets()
+
+    def add_strings(self, strings: Iterable[str]) -> Offsets:
+        return self.add(Values.of_strings(strings).cells())
+
+    def find(self, cells: Cells) -> Offsets:
+        """Each key's number, or -1."""
+        numbers = np.empty(cells.rows, np.int32)
+        number_keys(self._slots, self.count, False, cells, Marked.of(cells).marks, 0, numbers)
+        return numbers
+
+    def find_string(self, string: str) -> int:
+        return int(self.find(Values.of_strings([string]).cells())[0])
+
+    def values(self, kind: Type = None) -> Values:
+        offsets = self._slots.offsets[: self.count + 1]
+        return Values(self._slots.text[: offsets[-1] + PAD], offsets, kind)
+
+    def _reserve_text(self, more: int) -> None:
+        text, used = self._slots.text, int(self._slots.offsets[self.count])
+        if used > _MOST_BYTES:
+            raise BudgetError("the distinct ids take over 512 MiB, which is the most for one job")
+        if used + more + PAD > len(text):
+            larger = self._room.zeros(2 * (used + more) + PAD, np.uint8)
+            larger[:used] = text[:used]
+            self._slots = self._slots._replace(text=larger)
+
+    def _grow_offsets(self) -> None:
+        offsets = self._room.zeros(_larger(self.count) + 1, np.int32)
+        offsets[: self.count + 1] = self._slots.offsets
+        self._slots = self._slots._replace(offsets=offsets)
+        self._slots.left[0] = _larger(self.count) - self.count
+
+    def _grow_slots(self) -> None:
+        """A table is at most two thirds full."""
+        old, held = self._slots, self._slots.capacity * 2 // 3
+        capacity = _larger(held) * 3 // 2
+        words = self._room.zeros(16 * capacity, np.uint8)
+        move_slots(old.words, old.capacity, words, capacity)
+        self._slots = old._replace(words=words, capacity=capacity)
+        self._slots.left[1] = _larger(held) - held
+
+
+def _larger(count: int) -> int:
+    return max(count * (4 if count < 1 << 16 else 2), _FIRST)
+
+
+def coded(cells: Cells) -> Coded:
+    """A column by its distinct values. A missing one has the code -1."""
+    codes = (numbering := Numbering()).add(cells)
+    return Coded(numbering.values(), codes)

@@ -1,0 +1,39 @@
+"""The ontology jobs give on Spark what they give on one machine, where SQL checks them."""
+
+from pathlib import Path
+
+import pytest
+from oracle import rows_of
+
+import mapside
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def test_closure_and_expand(spark, hdfs):
+    scale = {"scale": 0.02}
+    mapside.generate("relations", max_level=1, output="parents.csv", **scale)
+    annotations = mapside.generate("annotations", rows=60_000, output=f"{hdfs}/a.csv", **scale).path
+    closure = mapside.closure("parents.csv", output=f"{hdfs}/closure/", **spark)
+    assert closure.to_arrow() == mapside.closure("parents.csv").to_arrow()
+    for give in "rows", "pairs", "counts":
+        here, there = (
+            mapside.expand(annotations, closure=closure.path, give=give, **own)
+            for own in ({}, spark)
+        )
+        order = [(name, "ascending") for name in here.columns]
+        assert there.to_arrow().sort_by(order) == here.to_arrow().sort_by(order)
+        assert there.report.counts.items() >= here.report.counts.items()
+        assert len({own.host for own in there.report.tasks}) == 2
+
+
+def test_annotate_and_index(spark, s3):
+    records = mapside.fill(EXAMPLES / "trials.csv", 30_000, output=f"{s3}/records.csv").path
+    options = {"ontology": EXAMPLES / "diseases.obo", "id": "id", "fields": "title,abstract=0.8"}
+    assert rows_of(mapside.annotate(records, **options, **spark)) == rows_of(
+        mapside.annotate(records, **options)
+    )
+    mapside.index("index", records, **options, **spark)
+    assert [hit.score for hit in mapside.search("index", "cancer")] == pytest.approx(
+        [342_000, 80_000]
+    )
