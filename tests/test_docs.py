@@ -13,7 +13,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = [
     pytest.param(language, code, id=f"{page.name} {language}")
     for page in PAGES
-    for language, code in re.findall(r"```(python|console|hpo)\n(.*?)```", page.read_text(), re.DOTALL)
+    for language, code in re.findall(
+        r"```(python|console|hpo)\n(.*?)```", page.read_text(), re.DOTALL
+    )
 ]
 
 

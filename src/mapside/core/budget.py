@@ -65,6 +65,11 @@ class Budget:
         return replace(self, held=self.held - overhead)
 
     @property
+    def large_split(self) -> int:
+        """For tasks that do so little with a row that Python's share of their time would show."""
+        return self.split_size if self.split_is_given else min(4 * _SPLIT, self.largest_split)
+
+    @property
     def longest_record(self) -> int:
         return min(LONGEST_RECORD, (self.total - PROGRAM) // _COPIES_OF_A_RECORD)
 

@@ -65,6 +65,15 @@ class Cells(NamedTuple):
         before, after = (self._by_row(edge)[rows].ravel() for edge in (self.before, self.after))
         return self._replace(before=before, after=after, rows=len(rows))
 
+    def take_column(self, rows: Words) -> Cells:
+        """Of the first column alone, which is quicker where rows are wide."""
+        fields = rows * self.stride
+        before, after = (
+            self.before.take(fields + self.first[0]),
+            self.after.take(fields + self.last[0]),
+        )
+        return Cells.grid(self.text, before, after, 1, len(rows))
+
     def flattened(self) -> Cells:
         """All the cells as one column, a row after a row."""
         before, after = (

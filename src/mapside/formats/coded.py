@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mapside.core.cells import PAD, Bytes, Cells, Offsets, buffer, padded, words
+from mapside.core.cells import Bytes, Cells, Offsets, Words, buffer, padded, words
 from mapside.formats.batch import Array, Batch, Type
 from mapside.formats.packing import collect
 from mapside.formats.sink import Chunk, Encoder, bytes_chunk
 from mapside.formats.text import writer
-from mapside.kernels.coded import LARGE, Texts, write_lines
+from mapside.kernels.coded import LARGE, WIDEST, Tables, fill_table, write_lines
+
+_FEW = 1 << 13
+
+
+class _Table(NamedTuple):
+    data: Bytes
+    stride: int  # 0 if a few long values would make it too large
 
 
 class Values:
@@ -21,7 +29,7 @@ class Values:
 
     def __init__(self, text: Bytes, offsets: Offsets, kind: Type = None) -> None:
         self.text, self.offsets, self.kind = text, offsets, kind
-        self._rendered: Texts | None = None
+        self._tables: dict[int, _Table] = {}  # by the separator
 
     @classmethod
     def of(cls, cells: Cells, kind: Type = None) -> Values:
@@ -63,14 +71,23 @@ class Values:
 
     def prepare(self, encoder: Encoder) -> Values:
         """Does now what each task would do for itself."""
-        _ = self.rendered(encoder) if isinstance(encoder, writer.TextEncoder) else self.array
+        if not (isinstance(encoder, writer.TextEncoder) and self.table(encoder).stride):
+            _ = self.array
         return self
 
-    def rendered(self, encoder: writer.TextEncoder) -> Texts:
-        if not self._rendered:
-            own = Values.of(encoder.pieces(self.cells(), [1]))
-            self._rendered = Texts(own.text[: own.offsets[-1] + PAD], own.offsets)
-        return self._rendered
+    def table(self, encoder: writer.TextEncoder) -> _Table:
+        if known := self._tables.get(encoder.separator):
+            return known
+        text, cells = self.text[self.offsets[0] : self.offsets[-1]], self.cells()
+        if text.min(initial=255) <= ord(",") or encoder.separator > ord(","):  # it may need quotes
+            cells = encoder.pieces(cells, [1])
+        stride = int(cells.sizes(0).max(initial=0)) + 2
+        fits = stride <= WIDEST and stride * len(self) <= max(3 * len(text), 8 << 20)
+        table = _Table(buffer(stride * len(self) * fits), stride * fits)
+        if fits:
+            fill_table(cells, encoder.separator, stride, table.data)
+        self._tables[encoder.separator] = table
+        return table
 
 
 class Coded(NamedTuple):
@@ -80,20 +97,28 @@ class Coded(NamedTuple):
 
 def coded_numbers(numbers: Any, unit: int | None = None) -> Coded:
     """Of integers that are not negative. With a `unit`, they stand for floats: so many to 1."""
-    from mapside.formats.arrow.buffers import from_numpy
-
     step = unit // 100 if unit and not (numbers % (unit // 100)).any() else 1
     steps = numbers // step if step > 1 else numbers
-    if (most := int(steps.max(initial=0))) < len(numbers) // 16:
-        distinct, codes = np.arange(most + 1), steps
-    elif most < 4 * len(numbers):
+    if (most := int(steps.max(initial=0))) < _FEW:
+        return Coded(_all_below(1 << most.bit_length(), step, unit), steps)
+    if most < 16 * len(numbers):
         used = np.zeros(most + 1, bool)
         used[steps] = True
-        distinct, codes = np.flatnonzero(used), (np.cumsum(used) - 1)[steps]
+        distinct, codes = np.flatnonzero(used), (np.cumsum(used, dtype=np.int32) - 1)[steps]
     else:
         distinct, codes = np.unique(steps, return_inverse=True)
-    distinct = distinct.astype(np.int64) * step
-    return Coded(Values.of_array(from_numpy(distinct / unit if unit else distinct)), codes)
+    return Coded(_spelled(distinct.astype(np.int64) * step, unit), codes)
+
+
+@functools.lru_cache(32)
+def _all_below(count: int, step: int, unit: int | None) -> Values:
+    return _spelled(np.arange(count) * step, unit)
+
+
+def _spelled(numbers: Words, unit: int | None) -> Values:
+    from mapside.formats.arrow.buffers import from_numpy
+
+    return Values.of_array(from_numpy(numbers / unit if unit else numbers))
 
 
 def encode_coded(encoder: Encoder, blocks: Iterable[Sequence[Coded]]) -> Iterator[Chunk]:
@@ -112,28 +137,24 @@ def _batch(columns: Sequence[Coded]) -> Batch:
 
 
 def _lines(encoder: writer.TextEncoder, columns: Sequence[Coded]) -> Iterator[Chunk]:
-    """The kernel takes two lists of values: the largest as it is, and the others end to end."""
-    large = max((column.values for column in columns), key=len)
-    bases, texts, offsets = {large: LARGE}, [], [np.zeros(1, np.int32)]
-    for values in dict.fromkeys(column.values for column in columns if column.values is not large):
-        own = values.rendered(encoder)
-        bases[values] = sum(map(len, offsets)) - 1
-        texts.append(own.text[:-PAD])
-        offsets.append(own.offsets[1:] + offsets[-1][-1])
-    small = Texts(np.concatenate([*texts, buffer(0)]), np.concatenate(offsets))
-    codes = np.stack([column.codes for column in columns], dtype=np.int32, casting="unsafe")
-    given = (
-        words([bases[column.values] for column in columns]),
-        codes.ravel(),
-        words(codes.shape[::-1]),
+    """The kernel takes two tables: the largest as it is, and the others end to end."""
+    tables = {values: values.table(encoder) for values, _ in columns}
+    if not all(table.stride for table in tables.values()):
+        yield from encoder.encode([_batch(columns)])
+        return
+    large, *others = sorted(tables, key=len, reverse=True)
+    ends = np.cumsum([0, *(len(tables[values].data) for values in others)]).tolist()
+    starts = dict(zip([large, *others], [LARGE, *ends], strict=False))
+    small = np.concatenate([*(tables[values].data for values in others), buffer(0)])
+    strides = words([tables[values].stride for values, _ in columns])
+    given = Tables(
+        tables[large].data, small, words([starts[own] for own, _ in columns]), strides, len(columns)
     )
-    row, room = 0, writer.CHUNK_SIZE
-    while row < codes.shape[1]:
-        first, out = row, buffer(room)
-        row, size = write_lines(
-            large.rendered(encoder), small, *given, encoder.separator, row, out, room
-        )
-        if row > first:
-            data = out.data[:size]
-            yield bytes_chunk(data if size > room // 4 else bytes(data), row - first, encoder.codec)
-        room = writer.CHUNK_SIZE if row > first else 2 * room
+    codes = np.stack([column.codes for column in columns], dtype=np.int32, casting="unsafe")
+    rows, step = codes.shape[1], 2 * writer.CHUNK_SIZE // int(strides.sum()) + 1
+    for first in range(0, rows, step):
+        last = min(first + step, rows)
+        out = buffer((last - first) * int(strides.sum()))
+        size = write_lines(given, codes.ravel(), rows, first, last, out)
+        data = out.data[:size] if size > len(out) // 4 else bytes(out.data[:size])
+        yield bytes_chunk(data, last - first, encoder.codec)

@@ -1,53 +1,52 @@
-"""Writes lines whose values are numbers into lists of rendered text."""
+"""Writes lines whose values are numbers into tables of rendered text.
+
+A table gives each value the same room: a byte for its size, the value, and a separator.
+"""
 
 from typing import NamedTuple
 
-from mapside.core.cells import Bytes, Offsets, Words
+from mapside.core.cells import Bytes, Cells, Offsets, Words
 from mapside.kernels.intrinsics import prefetch
 from mapside.kernels.jit import kernel
 from mapside.kernels.scan import LF
-from mapside.kernels.spans import append
+from mapside.kernels.spans import append, cell
 
-LARGE = -1  # in place of where a column's values begin among the small ones
-_AHEAD = 16
+WIDEST = 256
+LARGE = -1  # in place of where a column's table begins among the small ones
+_AHEAD = 48
 
 
-class Texts(NamedTuple):
-    text: Bytes
-    offsets: Offsets
+class Tables(NamedTuple):
+    large: Bytes
+    small: Bytes
+    starts: Words  # for each column
+    strides: Words
+    width: int
+
+
+@kernel
+def fill_table(values: Cells, separator: int, stride: int, table: Bytes) -> None:
+    for row in range(values.rows):
+        start, size = cell(values, row, 0)
+        table[row * stride] = size + 1
+        table[append(table, row * stride + 1, values.text, start, size)] = separator
 
 
 @kernel
 def write_lines(
-    large: Texts,
-    small: Texts,
-    bases: Words,
-    codes: Offsets,
-    shape: Words,
-    separator: int,
-    row: int,
-    out: Bytes,
-    room: int,
-) -> tuple[int, int]:
-    """From `row` on, while they fit. `codes` is a column at a time; `shape` is rows and columns.
-
-    Returns the next row, and the bytes written.
-    """
-    rows, width, to = shape[0], shape[1], 0
-    while row < rows:
-        begin, near, far = to, min(row + _AHEAD, rows - 1), min(row + 2 * _AHEAD, rows - 1)
-        for column in range(width):
-            code, texts = codes[column * rows + row] + bases[column], small
-            if bases[column] == LARGE:
-                code, texts = code - LARGE, large
-                prefetch(large.offsets, codes[column * rows + far])
-                prefetch(large.text, large.offsets[codes[column * rows + near]])
-            start = texts.offsets[code]
-            size = texts.offsets[code + 1] - start
-            if to + size > room:
-                return row, begin
-            to = append(out, to, texts.text, start, size) + 1
-            out[to - 1] = separator
+    tables: Tables, codes: Offsets, rows: int, first: int, last: int, out: Bytes
+) -> int:
+    """`codes` has `rows` for each column in turn. Returns the bytes written."""
+    to = 0
+    for row in range(first, last):
+        ahead = min(_AHEAD, rows - 1 - row)
+        for column in range(tables.width):
+            stride, own = tables.strides[column], column * rows + row
+            if tables.starts[column] == LARGE:
+                prefetch(tables.large, codes[own + ahead] * stride + 4)
+                table, at = tables.large, codes[own] * stride
+            else:
+                table, at = tables.small, tables.starts[column] + codes[own] * stride
+            to = append(out, to, table, at + 1, table[at])
         out[to - 1] = LF
-        row += 1
-    return row, to
+    return to

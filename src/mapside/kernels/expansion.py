@@ -48,17 +48,34 @@ def spread(
 
 
 @kernel
-def count_reached(reached: Reached, elements: Words, counts: Words) -> None:
-    """`counts` has three words for each concept: its rows, its elements, and the last of those.
+def count_elements(reached: Reached, elements: Offsets, counts: Offsets) -> None:
+    """`counts` has two numbers for each concept: its elements, and the last of those.
 
     `elements` numbers each annotation's from 1, and an element's annotations come together.
     """
+    last = reached.size - 1
     for at in range(reached.size):
-        prefetch(counts, 3 * reached.concepts[min(at + _FAR, reached.size - 1)] + 1)
-        own, element = 3 * reached.concepts[at], elements[reached.annotations[at]]
-        counts[own] += 1
-        counts[own + 1] += counts[own + 2] != element
-        counts[own + 2] = element
+        prefetch(counts, 2 * reached.concepts[min(at + _FAR, last)])
+        own, element = 2 * reached.concepts[at], elements[reached.annotations[at]]
+        counts[own] += counts[own + 1] != element
+        counts[own + 1] = element
+
+
+@kernel
+def count_each(concepts: Offsets, count: int, direct: Words) -> None:
+    for at in range(count):
+        prefetch(direct, concepts[min(at + _FAR, count - 1)])
+        direct[max(concepts[at], 0)] += concepts[at] >= 0
+
+
+@kernel
+def count_rows(reach: Links, direct: Words, concepts: int, rows: Words) -> None:
+    """Adds each concept's direct annotations to all that it reaches."""
+    for concept in range(concepts):
+        if direct[concept]:
+            start, end = span(reach, concept)
+            for at in range(start, end):
+                rows[reach.targets[at]] += direct[concept]
 
 
 class Pairs(NamedTuple):

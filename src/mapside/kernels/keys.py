@@ -3,7 +3,7 @@
 from mapside.core.cells import Bytes, Cells, Words
 from mapside.kernels.intrinsics import find_byte, load_word, low_bits, mix
 from mapside.kernels.jit import helper, kernel
-from mapside.kernels.spans import append, cell, last_words, set_cell
+from mapside.kernels.spans import append, cell, last_words, same_bytes, set_cell
 
 # The first fraction bits of the square roots of 2, 3 and 5, made odd.
 _SEED, _STEP, _FINISH = 0x6A09E667F3BCC909, -0x4498517A7B3558C5, 0x3C6EF372FE94F82B
@@ -63,3 +63,19 @@ def combine_parts(parts: Cells, descending: Words, keep_missing: int, keys: Cell
             for at in range(part, to if descending[column] else part):
                 keys.text[at] ^= 255
         set_cell(keys, row, begin, to - begin)
+
+
+@kernel
+def find_runs(keys: Cells, firsts: Words) -> int:
+    """Lists the rows whose key is not that of the row before. Returns how many there are."""
+    count, earlier, earlier_size, wide = 0, 0, -2, False
+    for row in range(keys.rows):
+        start, size = cell(keys, row, 0)
+        wide |= size > 8
+        same = same_bytes(
+            keys.text, start, keys.text, earlier, max(min(size, earlier_size), 0), wide
+        )
+        firsts[count] = row
+        count += 1 - (same & (size == earlier_size))
+        earlier, earlier_size = start, size
+    return count

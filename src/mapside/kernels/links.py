@@ -68,9 +68,14 @@ def keep_shortest(links: Links, first: int, last: int, top_level: int, places: O
                 continue
             earlier = start + places[target]  # stale, unless the target is there
             if level != MAPPED and earlier < to and targets[earlier] == target:
-                levels[earlier] = min(levels[earlier], level)
+                if level < levels[earlier]:
+                    levels[earlier] = level
                 continue
-            places[target], targets[to], levels[to] = to - start, target, level
+            if to < at:
+                targets[to] = target
+                if levels[to] != level:
+                    levels[to] = level
+            places[target] = to - start
             to += 1
         links.spans[source] -= end - to
 

@@ -11,7 +11,7 @@ from mapside.kernels.links import SIZE, SIZE_BITS, Links, climb, join_runs, move
 from mapside.storage.room import Growing, Room
 
 NO_LIMIT = 2**31 - 1
-BLOCK = 1 << 16  # entries that stay in a core's cache
+BLOCK = 1 << 17  # entries that stay in a core's cache
 
 _STEP = 1 << 18
 

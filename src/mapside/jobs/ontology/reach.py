@@ -100,6 +100,8 @@ def reach_of(job: Job, ontology: Ontology, max_level: int | None) -> Links:
         sources, targets = ontology.mappings
         builder.add(sources, targets, np.full(len(targets), MAPPED, np.int32))
         reach = builder.finish(ontology.ids.count)
+        if len(reach.levels) < len(reach.targets):  # zeros that are never written take no memory
+            reach = reach._replace(levels=np.zeros(len(reach.targets), np.int32))
         if ontology.is_closed:
             places = Pool(partial(ontology.room.zeros, ontology.ids.count, np.int32))
             task = partial(_tidy, reach, top_level(max_level), places)

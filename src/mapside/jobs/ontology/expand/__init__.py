@@ -66,7 +66,8 @@ def expand(
         if closure is None:
             hierarchy = read_ontology(job, ontology, relations)
         else:
-            hierarchy = read_closure(job, closure, new_room(job))
+            with_levels = (give, max_level, mappings) != ("counts", None, None)
+            hierarchy = read_closure(job, closure, new_room(job), with_levels)
         if mappings is not None:
             add_mappings(job, hierarchy, mappings, predicates)
         reader = Annotations.of(

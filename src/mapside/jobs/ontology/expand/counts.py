@@ -1,5 +1,6 @@
 """For each concept, the rows of the expansion that have it, and their distinct elements."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -7,33 +8,39 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mapside.core.cells import Words
+from mapside.core.cells import Offsets, Words
 from mapside.core.report import Tally
 from mapside.formats.coded import Coded, Values, coded_numbers, encode_coded
 from mapside.formats.sink import Encoder
 from mapside.jobs.ontology.expand.expansion import Expansion, Grouping, Spreader
 from mapside.jobs.ontology.reach import Concepts, concept_ranges, task_room
-from mapside.kernels.expansion import count_reached
+from mapside.kernels.expansion import count_each, count_elements, count_rows
 from mapside.operators.table import Partition
 from mapside.storage.room import Pool, Room
 
 _AT_ONCE = 1 << 18
+_MOST_ELEMENTS = 1 << 30  # that one worker counts before it starts anew
 
 
 class _Counted(NamedTuple):
+    """Of the concepts from `first` on."""
+
     first: int
-    counts: Words  # from that concept on, the rows and the elements of each
+    direct: Words
+    elements: Offsets
     memory: int = 0
 
 
-@dataclass
 class _Counts:
-    words: Words  # as `count_reached` has them
-    elements: int = 0
+    def __init__(self, room: Room, concepts: int) -> None:
+        self.direct = room.zeros(max(concepts, 1), np.int64)
+        self.numbers = room.zeros(2 * len(self.direct), np.int32)  # as `count_elements` has them
+        self.elements = 0
 
-    @classmethod
-    def of(cls, room: Room, concepts: int) -> "_Counts":
-        return cls(room.zeros(3 * concepts, np.int64))
+    def counted(self) -> Iterator[_Counted]:
+        direct, elements = self.direct, self.numbers[::2]
+        for at in range(0, len(direct), _AT_ONCE):
+            yield _Counted(at, direct[at : at + _AT_ONCE], elements[at : at + _AT_ONCE])
 
 
 def give_counts(expansion: Expansion) -> None:
@@ -42,19 +49,26 @@ def give_counts(expansion: Expansion) -> None:
     job, ontology, count = expansion.job, expansion.ontology, expansion.ontology.ids.count
     columns = {"concept_id": ontology.kind, "rows": pa.int64(), "elements": pa.int64()}
     encoder, spreader = expansion.begin(columns)
-    counter = _Counter(spreader, Pool(partial(_Counts.of, task_room(job, ontology), count)))
-    merged: list[Words] = []
+    counter = _Counter(spreader, Pool(partial(_Counts, task_room(job, ontology), count)))
+    direct, rows, elements = (ontology.room.zeros(max(count, 1), np.int64) for _ in range(3))
 
-    def merge(counted: _Counted) -> None:
-        merged.extend([] if merged else [ontology.room.zeros(2 * count, np.int64).reshape(-1, 2)])
-        merged[0][counted.first : counted.first + len(counted.counts)] += counted.counts
+    def add(counted: _Counted) -> None:
+        own = slice(counted.first, counted.first + len(counted.direct))
+        direct[own] += counted.direct
+        elements[own] += counted.elements
 
-    expansion.by_element(
-        "counting", lambda grouping: partial(counter.count, grouping), False, merge
+    expansion.by_element("counting", lambda grouping: partial(counter.count, grouping), False, add)
+    for counted in counter.end_task():
+        add(counted)
+    count_rows(spreader.reach, direct, count, rows)
+    if spreader.with_self:
+        rows += direct
+    job.run(
+        "writing",
+        partial(_write, ontology.names, encoder, rows, elements),
+        concept_ranges(ontology),
+        None,
     )
-    shares = merged + [own.words.reshape(-1, 3)[:, :2] for own in counter.counts.idle]
-    task = partial(_write, ontology.names.prepare(encoder), encoder, shares)
-    job.run("writing", task, concept_ranges(ontology) if shares else [], None)
 
 
 @dataclass(frozen=True)
@@ -64,30 +78,29 @@ class _Counter:
     spreader: Spreader
     counts: Pool[_Counts]
 
-    def count(self, grouping: Grouping, partition: Partition) -> Iterator[Tally]:
+    def count(self, grouping: Grouping, partition: Partition) -> Iterator[Any]:
         with self.counts.lent() as own:
             for keys, annotations in grouping.elements(partition):
+                if own.elements > _MOST_ELEMENTS:
+                    yield from map(copy.deepcopy, own.counted())
+                    own.direct[:] = own.numbers[:] = own.elements = 0
                 for some in annotations:
-                    elements = some.elements + (own.elements + 1)
+                    count_each(some.concepts, len(some.concepts), own.direct)
+                    elements = (some.elements + (own.elements + 1)).astype(np.int32)
                     for reached in self.spreader.spread(some.concepts):
-                        count_reached(reached, elements, own.words)
+                        count_elements(reached, elements, own.numbers)
                 own.elements += keys.rows
         yield Tally(consumed=partition.consumed)
 
     def end_task(self) -> Iterator[_Counted]:
-        for own in self.counts.idle:
-            counts = own.words.reshape(-1, 3)[:, :2]
-            yield from (
-                _Counted(at, counts[at : at + _AT_ONCE]) for at in range(0, len(counts), _AT_ONCE)
-            )
+        while self.counts.idle:
+            yield from self.counts.idle.pop().counted()
 
 
-def _write(ids: Values, encoder: Encoder, shares: list[Words], concepts: Concepts) -> Iterator[Any]:
+def _write(
+    ids: Values, encoder: Encoder, rows: Words, elements: Words, concepts: Concepts
+) -> Iterator[Any]:
     first, last = concepts.numbers.start, concepts.numbers.stop
-    rows, elements = (sum(own[first:last, column] for own in shares) for column in (0, 1))
-    used = np.flatnonzero(rows)
-    columns = [
-        Coded(ids, used + first),
-        *(coded_numbers(np.take(own, used)) for own in (rows, elements)),
-    ]
-    return encode_coded(encoder, [columns])
+    used = np.flatnonzero(rows[first:last])
+    numbers = (coded_numbers(own[first:last][used]) for own in (rows, elements))
+    return encode_coded(encoder, [[Coded(ids.between(first, last), used), *numbers]])

@@ -71,11 +71,11 @@ class Expansion:
         job = self.job
         job.writes(encoder := job.encoder(Schema(list(columns), list(columns.values()))))
         reach = reach_of(job, self.ontology, self.max_level)
-        return encoder, Spreader(reach, self.with_self, int((reach.spans & SIZE).max()) + 1)
+        steps = range(0, len(reach.spans), links.BLOCK)
+        widest = max(int((reach.spans[at : at + links.BLOCK] & SIZE).max()) for at in steps)
+        return encoder, Spreader(reach, self.with_self, widest + 1)
 
-    def scan(
-        self, phase: str, task: Callable[[Batch], Iterable[Any]], step: int | None = None
-    ) -> None:
+    def scan(self, phase: str, task: Callable[[Batch], Iterable[Any]], step: int) -> None:
         job, source = self.job, self.source
         splits = source.scan(job.request(source, self.reader.columns, step))
         job.scan(phase, task, splits, source.size, Account(job))
@@ -90,7 +90,9 @@ class Expansion:
         )
         partitions = tables.count_partitions(self.source.size, job)
         shuffle = job.shuffle("annotations", partitions, job.budget.held // 2)
-        self.scan("reading the annotations", partial(grouping.send, shuffle.route))
+        self.scan(
+            "reading the annotations", partial(grouping.send, shuffle.route), job.budget.large_split
+        )
         job.run(
             phase,
             make(grouping),

@@ -17,6 +17,7 @@ from mapside.jobs.inputs import open_input
 from mapside.jobs.job import Job
 from mapside.jobs.ontology.model import Ontology
 from mapside.kernels.integers import read_integers
+from mapside.kernels.keys import find_runs
 from mapside.operators.links import NO_LIMIT, LinkBuilder
 from mapside.operators.numbering import Marked, Numbering, coded
 from mapside.storage.room import Room
@@ -67,7 +68,7 @@ def read_parents(
     return _read(job, source, room, reader)
 
 
-def read_closure(job: Job, given: Any, room: Room) -> Ontology:
+def read_closure(job: Job, given: Any, room: Room, with_levels: bool) -> Ontology:
     source = open_input(job, given, "the closure", TextOptions(), ())
     child, parent, level = (_column(source, names) for names in (_CHILDREN, _PARENTS, _LEVELS))
     if child is None or parent is None or level is None:
@@ -75,7 +76,9 @@ def read_closure(job: Job, given: Any, room: Room) -> Ontology:
             f"{source.columns.owner} is no closure: it needs the columns concept_id, "
             "parent_concept_id and level, or those of OMOP's CONCEPT_ANCESTOR; else see --ontology"
         )
-    return _read(job, source, room, _Reader(child, parent, level, None, (), True))
+    return _read(
+        job, source, room, _Reader(child, parent, level if with_levels else None, None, (), True)
+    )
 
 
 def id_type(source: Source, column: int) -> Type:
@@ -85,7 +88,8 @@ def id_type(source: Source, column: int) -> Type:
 
 
 class _Rows(NamedTuple):
-    children: Marked
+    children: Marked  # one for each run of rows
+    sizes: np.ndarray  # of the runs
     parents: Marked
     levels: Offsets | None
     links: np.ndarray | None  # which rows are links, if not all
@@ -102,13 +106,17 @@ class _Reader:
     is_closed: bool
 
     def read(self, batch: Batch) -> Iterator[_Rows]:
-        children, parents = (Marked.of(batch.text([own])) for own in (self.child, self.parent))
-        links = None
-        if not (children.marks.all() and parents.marks.all()):  # a root may have no parent
-            links = (children.marks != 0) & (parents.marks != 0)
-            orphans = np.flatnonzero((children.marks == 0) & (parents.marks != 0))
-            for row in orphans[:1].tolist():
-                raise batch.locate(row, "a parent with no child").error()
+        children, parents = batch.text([self.child]), Marked.of(batch.text([self.parent]))
+        firsts = np.empty(batch.rows, np.int64)
+        firsts = firsts[: find_runs(children, firsts)]
+        runs = Marked.of(children.take_column(firsts))
+        links = None if parents.marks.all() else parents.marks != 0  # a root has no parent
+        for row in (
+            ()
+            if runs.marks.all()
+            else np.flatnonzero((children.sizes(0) <= 0) & (parents.marks != 0))
+        ):
+            raise batch.locate(int(row), "a parent with no child").error()
         levels = None if self.level is None else whole_numbers(batch, self.level, links)
         if levels is not None and not self.is_closed:
             links, levels = (levels == 1) & (True if links is None else links), None
@@ -116,7 +124,8 @@ class _Reader:
             values, codes = coded(batch.text([self.relation]))
             chosen = [values[i] in self.relations for i in range(len(values))] + [False]
             links = np.array(chosen)[codes] & (True if links is None else links)
-        yield _Rows(children, parents, levels, links, len(children.cells.text) + 48 * batch.rows)
+        sizes = np.diff(firsts, append=batch.rows)
+        yield _Rows(runs, sizes, parents, levels, links, len(children.text) + 48 * batch.rows)
 
 
 def whole_numbers(batch: Batch, column: int, links: np.ndarray | None) -> Offsets:
@@ -133,12 +142,18 @@ def whole_numbers(batch: Batch, column: int, links: np.ndarray | None) -> Offset
 
 
 def _read(job: Job, source: Source, room: Room, reader: _Reader) -> Ontology:
-    ids, builder = Numbering(room, source.size or 0), LinkBuilder(room, 1 + reader.is_closed)
+    ids, builder = (
+        Numbering(room, source.size or 0),
+        LinkBuilder(room, 1 + (reader.is_closed and reader.level is not None)),
+    )
 
     def add(rows: _Rows) -> None:
-        columns = [ids.add(rows.children), ids.add(rows.parents)]
-        columns += [] if rows.levels is None else [rows.levels]
-        builder.add(*(columns if rows.links is None else (own[rows.links] for own in columns)))
+        children = ids.add(rows.children)
+        columns = [ids.add(rows.parents), *([] if rows.levels is None else [rows.levels])]
+        if rows.links is None:
+            builder.add_runs(children, rows.sizes, *columns)
+        else:
+            builder.add(*(own[rows.links] for own in (np.repeat(children, rows.sizes), *columns)))
 
     used = (
         own
@@ -149,7 +164,7 @@ def _read(job: Job, source: Source, room: Room, reader: _Reader) -> Ontology:
         job.scan(
             "reading the hierarchy",
             reader.read,
-            source.scan(job.request(source, used)),
+            source.scan(job.request(source, used, job.budget.large_split)),
             source.size,
             add,
         )
