@@ -35,7 +35,8 @@ def cluster_engines(
     driver = LocalEngine(Budget.share(options.memory, None, step), options.temp_folder)
     budget = Budget.share(options.memory or _TASK_MEMORY, 1, step)
 
-    from mapside.engine.spark import Cluster, SparkEngine, session
+    from mapside.engine.spark import session
+    from mapside.engine.spark.driver import Cluster, SparkEngine
 
     context = session.context_of(options.engine, options.master, options.workers)
     cluster = Cluster(

@@ -47,7 +47,7 @@ class Assignment:
     budget: Budget
     temp_dir: str | None
     output: tuple[Drafts, Container, int] | None = None  # and the first task's part
-    is_rehearsal: bool = False
+    rehearsed: int = 0  # if not 0, it runs over this many splits, and drops what the task gives
 
 
 @dataclass
@@ -169,8 +169,8 @@ class _Attempt:
             splits = given.make(*map(self._closes, shuffles)) if shuffles else ()
         else:
             splits = given.make(pickle.loads(next(items)))
-        for split in itertools.islice(splits, 1 if given.is_rehearsal else None):
-            yield from (result for result in given.task(split) if not given.is_rehearsal)
+        for split in itertools.islice(splits, given.rehearsed or None):
+            yield from (result for result in given.task(split) if not given.rehearsed)
         self.outcome.counts["bytes_spilled"] += sum(shuffle.spilled for shuffle in shuffles)
         while self.stateful:
             yield from self.stateful.pop().end_task()

@@ -36,6 +36,7 @@ class Stages:
         self._context, self._inbox = context, _Inbox()
         self._mail = context.accumulator(self._inbox, AddingAccumulatorParam([]))
         self._finished: set[int] = set()
+        self.failed_task = 0
 
     def of_items(self, items: Sequence[Any], hosts: Sequence[Sequence[str]]) -> Any:
         """An RDD with one item in each partition, which prefers those hosts."""
@@ -78,6 +79,7 @@ class Stages:
                     break
                 # Spark reruns the tasks of a finished stage if their shuffled rows are lost.
                 if own == stage or own in self._finished:
+                    self.failed_task = index  # should it hold an error
                     outcome = _opened(message)
                     if own == stage and index not in seen:
                         seen.add(index)

@@ -38,9 +38,8 @@ class Work:
     def is_guessed(self) -> bool:
         return bool(self.scan) and any(extents[0].start for extents in self.items)
 
-    def some(self, most: int) -> Work:
-        step = -(-len(self.items) // most) or 1
-        return replace(self, items=self.items[::step], hosts=self.hosts[::step])
+    def some(self, tasks: slice) -> Work:
+        return replace(self, items=self.items[tasks], hosts=self.hosts[tasks])
 
 
 class Placer:

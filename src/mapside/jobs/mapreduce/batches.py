@@ -33,6 +33,7 @@ from mapside.worker import frames
 from mapside.worker.program import Functions, dumps, mapper_for, users_traceback
 from mapside.worker.tasks import Step
 
+_REHEARSED = 1 << 12  # rows
 _LARGEST_BATCH = 8 << 20  # in a large one, a combiner leaves less to shuffle
 
 
@@ -60,7 +61,7 @@ def run_batches(job: Job, functions: Functions, step: Step, inputs: Sequence[Map
     shuffle = job.shuffle("rows", ranges.partitions, budget.held // 4)
     task = partial(tasks.map, shuffle.route if step.reduces else None)
     splits = [changed(own.portions(size), partial(_splits, i)) for i, own in enumerate(inputs)]
-    rehearsal = (task, ranges) if step.reduces else None
+    rehearsal = (partial(task, rows=_REHEARSED), ranges) if step.reduces else None
     map_inputs(job, task, splits, total_size(inputs), rehearsal, tasks.check)
     if shuffled := int(shuffle.sizes.sum()):
         job.report.add("bytes_shuffled", shuffled)
@@ -104,10 +105,10 @@ class _Tasks:
                 "the job's batches differ in their columns: ({}) and ({})".format(*shown)
             )
 
-    def map(self, route: Route | None, split: _Split) -> Iterator[Any]:
+    def map(self, route: Route | None, split: _Split, rows: int | None = None) -> Iterator[Any]:
         opened = split.portion.open()
         self._begin(split.portion.name)
-        batch = _as_batch(opened.frame)
+        batch = _as_batch(opened.frame)[:rows]
         for mapped in (
             self._call(
                 mapper_for(self.functions, split.input, "batch_mapper"),

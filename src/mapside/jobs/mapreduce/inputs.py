@@ -103,7 +103,7 @@ class MapInput:
         self.files, self.size = self.table.files, self.table.size
 
     def portions(self, size: int) -> Iterable[Portion]:
-        """Users' code must see no wrong row, and its errors need true lines, so scans are exact."""
+        """Users' code must see no wrong row, so a table's scan is exact. Any line is a record."""
         job, encoding = self._job, self._reading.options.foreign_encoding
         longest = job.budget.longest_record
         if self.table:
@@ -117,7 +117,7 @@ class MapInput:
         if self._reading.whole_file:
             return Scan(self.files, partial(_documents, encoding, longest), whole=True)
         read = partial(_lines, encoding, size, longest)
-        return Scan(self.files, read, partial(survey_lines, encoding), exact=True)
+        return Scan(self.files, read, partial(survey_lines, encoding))
 
 
 def _rows(owner: str, schema: Schema, splits: Iterable[Split]) -> Iterator[Portion]:
