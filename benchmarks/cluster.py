@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
+from graphs import edges
 from mapreduce import JOBS, text
 from measure import checksum, fresh
 from tables import heading, row, verdict
@@ -30,6 +31,7 @@ TARGETS = {
     "expand": {"Spark SQL": 2},
     "lookup": {"Spark SQL": 2, "Hadoop": 10},
     "big-big": {"Spark SQL": 1},
+    "components": {"Spark SQL": 3},
     "wordcount": {"RDDs": 1, "Spark SQL": 1},
 }
 
@@ -135,6 +137,36 @@ def word_counts(spark, place: Place, data: Data) -> Contenders:
     }
 
 
+def components(spark, place: Place, data: Data) -> Contenders:
+    from pyspark.sql import Window, functions
+
+    source, by_node = place.holding(edges(data)), Window.partitionBy("u")
+
+    def stars(output: str) -> None:
+        """Large-star and small-star in turn, until the edges' count and sum stay the same."""
+        read = spark.read.csv(source, schema="u INT, v INT", sep=" ", header=True).localCheckpoint()
+        links, earlier = read.where("u <> v"), None
+        while True:
+            both = links.union(links.select("v", "u"))
+            least = functions.least("u", functions.min("v").over(by_node))
+            large = both.withColumn("m", least).where("v > u").selectExpr("v AS u", "m AS v")
+            small = large.withColumn("m", functions.min("v").over(by_node))
+            moved = small.selectExpr("if(v = m, u, v) AS u", "m AS v")
+            links = moved.distinct().localCheckpoint()
+            state = links.selectExpr("count(*)", "sum(u::BIGINT + v)").first()
+            if state == earlier:
+                break
+            earlier = state
+        selves = links.select("v").union(read.where("u = v").select("v")).selectExpr("v AS u", "v")
+        named = links.union(selves).groupBy("u").agg(functions.min("v"))
+        named.toDF("node", "component").write.csv(output, header=True)
+
+    def ours(output: str) -> None:
+        mapside.components(source, output=f"{output}/", engine=spark)
+
+    return {"mapside": ours, "Spark SQL": stars}
+
+
 def race(contenders: Contenders, place: Place, rounds: int, options: str) -> dict[str, float]:
     times, sums = {name: [] for name in contenders}, {}
     for number in range(rounds + 1):
@@ -179,6 +211,8 @@ def on_cluster(names: list[str], data: Data, rounds: int, skipped: list[str]) ->
             place, options = Place(roots[store], data.folder / "scratch"), "header = true"
             if name == "wordcount":
                 contenders, options = word_counts(spark, place, data), "header = false, sep = '\t'"
+            elif name == "components":
+                contenders = components(spark, place, data)
             else:
                 job = {"expand": expand, "lookup": lookup, "big-big": big_big}[name](data)
                 contenders = joins(spark, place, job, broadcast=name != "big-big")
@@ -187,14 +221,14 @@ def on_cluster(names: list[str], data: Data, rounds: int, skipped: list[str]) ->
                 )
             contenders = {peer: run for peer, run in contenders.items() if peer not in skipped}
             times = race(contenders, place, rounds, options)
-            for peer, target in TARGETS[name].items():
+            for peer, target in (own for own in TARGETS[name].items() if own[0] in times):
                 # SQL has no Python for each record, so its match is the batch form.
                 own = "in batches" if (name, peer) == ("wordcount", "Spark SQL") else "mapside"
-                ratio = times.get(peer, 0) / times[own]
+                ratio = times[peer] / times[own]
                 cells = (
                     f"{times[own]:.2f} s",
                     peer,
-                    f"{times.get(peer, 0):.2f} s",
+                    f"{times[peer]:.2f} s",
                     f"{ratio:.1f}x",
                 )
                 label = name + f", {own}" * (own != "mapside")

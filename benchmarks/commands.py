@@ -3,13 +3,30 @@
 import shutil
 from pathlib import Path
 
+import duckdb
 from measure import Timing, checksum, fresh, median, timed
 from tables import heading, row, verdict
 from workloads import Data
 
 
+class Floats:
+    """Rows whose last column is equal to another's if it differs by little, in all."""
+
+    def __init__(self, out: Path, tolerance: float) -> None:
+        table = duckdb.sql(f"FROM '{out}' ORDER BY ALL").to_arrow_table()
+        self.keys, self.values = table.select(range(table.num_columns - 1)), table[-1].to_numpy()
+        self.tolerance = tolerance
+
+    def __eq__(self, other: object) -> bool:
+        return self.keys == other.keys and abs(self.values - other.values).sum() < self.tolerance
+
+
 def digest(case: str, out: Path) -> object:
     """Of a sort, it covers the order of the keys too."""
+    if case == "communities":  # the peer's rounds are asynchronous
+        return checksum(f"(SELECT node FROM '{out}')")
+    if case.startswith(("pagerank", "jaccard", "cosine")):
+        return Floats(out, 1e-5 if case == "pagerank" else 1e-6)
     files = f"{out}/part-*" if out.is_dir() else str(out)
     whole = "columns = {line: 'TEXT'}, auto_detect = false, delim = '\x01', quote = ''"
     lines = f"read_csv('{files}', {whole})"
@@ -36,7 +53,7 @@ def compare(cases: dict, data: Data, rounds: int, skip: list[str]) -> None:
                     timings[tool].append(timing)
                 else:
                     digests[tool] = digest(case, out)
-            if len(set(digests.values())) > 1:
+            if any(own != digests[tool] for own in digests.values()):
                 raise SystemExit(f"the outputs differ: {digests}")
         for ours, other, target in (own for own in targets if own[1] not in skip):
             own, theirs = median(timings[ours]), median(timings[other])

@@ -6,6 +6,7 @@ import sysconfig
 from dataclasses import replace
 from pathlib import Path
 
+import graphs
 import mapreduce
 import ontology
 from cluster import TARGETS, on_cluster
@@ -93,7 +94,7 @@ def prepared(data: Data, rounds: int) -> None:
 
 # Each with the name of its output.
 CASES = {name: (*own, "out") for name, own in mapreduce.CASES.items()}
-CASES |= {name: (*own, "out.csv") for name, own in ontology.CASES.items()}
+CASES |= {name: (*own, "out.csv") for name, own in (ontology.CASES | graphs.CASES).items()}
 EXTRAS = {
     "search": ontology.search,
     "prepared": prepared,

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from mapside.jobs.count import count
     from mapside.jobs.fill import fill
     from mapside.jobs.generate import generate
+    from mapside.jobs.graph.communities import communities
+    from mapside.jobs.graph.components import components
+    from mapside.jobs.graph.pagerank import pagerank
     from mapside.jobs.join import join
     from mapside.jobs.mapreduce import mapreduce
     from mapside.jobs.mapreduce.inputs import Input
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
     from mapside.jobs.ontology.search import Index, search
     from mapside.jobs.prepare import prepare
     from mapside.jobs.result import Result
+    from mapside.jobs.similar import similar
     from mapside.jobs.sort import sort
     from mapside.jobs.stream import stream
 
@@ -46,6 +50,8 @@ __all__ = [
     "annotate",
     "blocks",
     "closure",
+    "communities",
+    "components",
     "count",
     "expand",
     "fill",
@@ -53,8 +59,10 @@ __all__ = [
     "index",
     "join",
     "mapreduce",
+    "pagerank",
     "prepare",
     "search",
+    "similar",
     "sort",
     "stream",
 ]
@@ -66,6 +74,7 @@ _HOMES = {
 _HOMES |= {
     name: f"jobs.ontology.{name}" for name in ("annotate", "closure", "expand", "index", "search")
 }
+_HOMES |= {name: f"jobs.graph.{name}" for name in ("communities", "components", "pagerank")}
 
 
 def __getattr__(name: str) -> object:

@@ -14,15 +14,19 @@ import mapside
 from mapside.cli.annotate import annotate
 from mapside.cli.blocks import blocks
 from mapside.cli.closure import closure
+from mapside.cli.communities import communities
+from mapside.cli.components import components
 from mapside.cli.count import count
 from mapside.cli.expand import expand
 from mapside.cli.fill import fill
 from mapside.cli.generate import generate
 from mapside.cli.index import index
 from mapside.cli.join import join
+from mapside.cli.pagerank import pagerank
 from mapside.cli.prepare import prepare
 from mapside.cli.run import run
 from mapside.cli.search import search
+from mapside.cli.similar import similar
 from mapside.cli.sort import sort
 from mapside.cli.stream import stream
 from mapside.cli.terminal import printable
@@ -44,12 +48,16 @@ from mapside.cli.terminal import printable
         annotate,
         index,
         search,
+        components,
+        pagerank,
+        communities,
+        similar,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(mapside.__version__, message="%(prog)s %(version)s")
 def app() -> None:
-    """Fast joins, sorts, MapReduce and ontology jobs over files of any size."""
+    """Fast joins, sorts, MapReduce, graph and ontology jobs over files of any size."""
 
 
 def main() -> NoReturn:

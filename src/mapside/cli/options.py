@@ -83,6 +83,14 @@ matching = group(
     text("--min-length", "N", "Skip terms of fewer characters. Default: 3.", 3, type=int),
     text("--stop-words", "FILE", "Terms to skip, one on a line. Default: common English words."),
 )
+graph = group(
+    text("--source", "COL", "The column where an edge starts. Default: source, or the first."),
+    text("--target", "COL", "Where it ends. Default: target, or the second."),
+    text("--nodes", "FILE", "A list of nodes, which adds those that have no edge."),
+    text("--node", "COL", "Its column, if it has a header."),
+    types,
+    reading(),
+)
 
 
 def records(required: bool) -> Decorator:

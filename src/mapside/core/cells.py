@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 Bytes = NDArray[np.uint8]
 Offsets = NDArray[np.int32]
 Words = NDArray[np.int64]
+Floats = NDArray[np.float64]
 
 # Kernels load and store whole vectors, so each byte buffer has this much room past its content.
 PAD = 64
@@ -76,6 +77,8 @@ class Cells(NamedTuple):
 
     def flattened(self) -> Cells:
         """All the cells as one column, a row after a row."""
+        if self.first.tolist() == self.last.tolist() == list(range(self.stride)):
+            return Cells.grid(self.text, self.before, self.after, 1, self.rows * self.stride)
         before, after = (
             self._by_row(self.before)[:, self.first],
             self._by_row(self.after)[:, self.last],

@@ -47,6 +47,8 @@ class Report:
     workers: int = 0
     memory_budget: int = 0
     peak_memory: int = 0  # of the whole process, since it started
+    largest: list[int] = field(default_factory=list)  # the sizes of a graph's largest groups
+    trace: list[str] = field(default_factory=list)
     tasks: list[TaskRecord] = field(default_factory=list)
 
     def add(self, name: str, count: int) -> None:
@@ -61,6 +63,7 @@ class Report:
         lines += [
             ("counter", f"{name}: {count:,}") for name, count in sorted(self.counters.items())
         ]
+        lines += [("largest", "; ".join(f"{size:,}" for size in self.largest))] * bool(self.largest)
         lines += [("plan", self.plan)] if self.plan else []
         lines += [("time", f"{self.seconds:.2f} s"), *(("note", note) for note in self.notes)]
         return aligned(lines)

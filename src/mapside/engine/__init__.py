@@ -64,7 +64,7 @@ class Engine(ABC):
         return path
 
     def shuffle(self, name: str, partitions: int, memory: int) -> Shuffle:
-        """It takes the place of an earlier one of that name."""
+        name = f"{name} {len(self._shuffles)}"  # rows of an earlier one may still be about
         self._shuffles[name] = Shuffle(Route(name, partitions), memory, self.temp_dir)
         return self._shuffles[name]
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mapside.core.budget import MIB, Budget
@@ -21,6 +21,8 @@ SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".psv": "|"}
 PARQUET = (".parquet", ".pq")
 ARROW = (".arrow", ".feather", ".ipc")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
+TABLES = (*SEPARATORS, *PARQUET, *ARROW, ".jsonl", ".ndjson")  # and not lines of text
+OpenText = Callable[[list[InputFile], Stream], Source]
 _UNWRITTEN = (
     ".xlsx",
     ".xls",
@@ -40,7 +42,12 @@ _JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*("([^"\\]|\\.)*"\s*:|\})')
 
 
 def open_source(
-    given: Any, name: str, options: TextOptions, wanted: Sequence[str], collect: Collect
+    given: Any,
+    name: str,
+    options: TextOptions,
+    wanted: Sequence[str],
+    collect: Collect,
+    open_text: OpenText | None = None,
 ) -> Source:
     """`name` is for a table in memory; `wanted` are columns that a header must hold."""
     if hasattr(type(given), "__arrow_c_stream__") or hasattr(type(given), "collect_batches"):
@@ -55,7 +62,7 @@ def open_source(
     files = list_files(paths)
     first = Stream(files[0], options.foreign_encoding)
     try:
-        return _open_files(files, first, options, wanted, collect)
+        return _open_files(files, first, options, wanted, collect, open_text)
     except BaseException:
         first.close()
         raise
@@ -67,6 +74,7 @@ def _open_files(
     options: TextOptions,
     wanted: Sequence[str],
     collect: Collect,
+    open_text: OpenText | None,
 ) -> Source:
     suffix, _ = split_suffixes(files[0].path)
     if suffix in PARQUET or first.magic.startswith(b"PAR1\x15"):
@@ -94,7 +102,7 @@ def _open_files(
         from mapside.formats.jsonl.reader import JsonSource
 
         return JsonSource(files, first, options.foreign_encoding, wanted, collect)
-    return TextSource(files, first, options, wanted)
+    return open_text(files, first) if open_text else TextSource(files, first, options, wanted)
 
 
 def open_encoder(path: str, schema: Schema, separator: str | None, budget: Budget) -> Encoder:

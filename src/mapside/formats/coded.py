@@ -69,7 +69,7 @@ class Values:
         array = Batch(len(self), self.cells()).array(0)
         return array if self.kind is None else cast(array, self.kind)
 
-    def prepare(self, encoder: Encoder) -> Values:
+    def prepare(self, encoder: Encoder | None) -> Values:
         """Does now what each task would do for itself."""
         if not (isinstance(encoder, writer.TextEncoder) and self.table(encoder).stride):
             _ = self.array

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
@@ -11,11 +10,9 @@ import numpy as np
 from mapside.core.cells import Cells, padded
 from mapside.core.columns import Columns
 from mapside.formats.batch import BadRow, Batch
-from mapside.formats.cutter import cut_extent
 from mapside.formats.extents import Extent
-from mapside.formats.lines import LINES, Stretch, skip_bom, survey_lines
-from mapside.formats.source import LineSource, Request, Split
-from mapside.formats.survey import Survey
+from mapside.formats.lines import LineFiles, Stretch
+from mapside.formats.source import Request, Split
 from mapside.kernels.lines import split_fields
 from mapside.kernels.scan import TAB
 from mapside.storage.inputs import InputFile
@@ -31,29 +28,15 @@ NAMES = (
 _REQUIRED = 15
 
 
-class GafSource(LineSource):
+class GafSource(LineFiles):
     separator = "\t"
-    _opened: dict[InputFile, Stream] = {}  # noqa: RUF012
 
     def __init__(self, files: Sequence[InputFile], first: Stream, encoding: str | None) -> None:
-        super().__init__()
-        self.files, self.encoding, self._opened = files, encoding, {files[0]: first}
-        self.columns, self.stored_types = Columns(files[0].name, NAMES), [None] * len(NAMES)
+        super().__init__(files, first, encoding, Columns(files[0].name, NAMES))
 
     def read(self, request: Request, extents: Sequence[Extent]) -> Generator[Split, None, None]:
-        for extent in extents:
-            file, is_open = extent.file, extent.file in self._opened
-            stream = self._opened.pop(file) if is_open else Stream(file, self.encoding)
-            with contextlib.closing(stream):
-                for cut in cut_extent(skip_bom(stream), extent, LINES, 1, request):
-                    yield _GafSplit(request, cut.consumed, Stretch.of(file.name, cut))
-
-    def survey(self, extent: Extent) -> Survey | None:
-        return survey_lines(self.encoding, extent)
-
-    def close(self) -> None:
-        while self._opened:
-            self._opened.popitem()[1].close()
+        for name, cut in self.cuts(request, extents):
+            yield _GafSplit(request, cut.consumed, Stretch.of(name, cut))
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,19 @@ from typing import Any, NamedTuple
 
 from mapside.core.budget import MIB
 from mapside.core.cells import NO_BYTE, Cells, padded
+from mapside.core.columns import Columns
 from mapside.core.errors import InputError
 from mapside.formats.batch import Batch
 from mapside.formats.cutter import Cut, cut_extent
 from mapside.formats.extents import Extent, whole
 from mapside.formats.sink import Chunk, Container, File, Schema, bytes_chunk
-from mapside.formats.source import Request
+from mapside.formats.source import LineSource, Request
 from mapside.formats.survey import Survey, survey
 from mapside.kernels.lines import split_pairs
 from mapside.kernels.scan import CR, LF, TAB, Syntax
 from mapside.storage.compression import Codec
 from mapside.storage.files import Writer
-from mapside.storage.inputs import list_files
+from mapside.storage.inputs import InputFile, list_files
 from mapside.storage.streams import Stream
 from mapside.worker.frames import unix_lines
 
@@ -50,6 +51,43 @@ class Stretch(NamedTuple):
             raise InputError(
                 f"{self.name}, line {line}: not UTF-8; pass --encoding, such as cp1252"
             ) from None
+
+
+class LineFiles(LineSource):
+    """A table with a row on each line."""
+
+    _opened: dict[InputFile, Stream] = {}  # noqa: RUF012
+
+    def __init__(
+        self, files: Sequence[InputFile], first: Stream, encoding: str | None, columns: Columns
+    ) -> None:
+        super().__init__()
+        self.files, self.encoding, self._opened = files, encoding, {files[0]: first}
+        self.columns, self.stored_types = columns, [None] * len(columns)
+
+    def skip_header(self, stream: Stream) -> int:
+        """Returns the lines that it has passed."""
+        return 0
+
+    def cuts(self, request: Request, extents: Sequence[Extent]) -> Iterator[tuple[str, Cut]]:
+        """Each with its file's name."""
+        for extent in extents:
+            with contextlib.closing(self._open(extent.file)) as stream:
+                for cut in cut_extent(stream, extent, LINES, 1 + self.skip_header(stream), request):
+                    yield stream.name, cut
+
+    def survey(self, extent: Extent) -> Survey | None:
+        with contextlib.closing(self._open(extent.file)) as stream:
+            self.skip_header(stream)
+            return survey(stream, extent, LINES)
+
+    def close(self) -> None:
+        while self._opened:
+            self._opened.popitem()[1].close()
+
+    def _open(self, file: InputFile) -> Stream:
+        is_open = file in self._opened
+        return skip_bom(self._opened.pop(file) if is_open else Stream(file, self.encoding))
 
 
 def read_lines(

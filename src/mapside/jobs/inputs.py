@@ -7,7 +7,8 @@ from typing import Any
 from mapside.core.columns import Pairs, parse_pairs
 from mapside.core.errors import UsageError
 from mapside.engine import Task
-from mapside.formats.choose import open_source
+from mapside.formats.batch import Type
+from mapside.formats.choose import OpenText, open_source
 from mapside.formats.extents import Scan
 from mapside.formats.source import Source
 from mapside.formats.text.options import TextOptions
@@ -19,7 +20,12 @@ from mapside.storage.paths import location
 
 
 def open_input(
-    job: Job, given: Any, name: str, options: TextOptions, wanted: Sequence[str]
+    job: Job,
+    given: Any,
+    name: str,
+    options: TextOptions,
+    wanted: Sequence[str],
+    open_text: OpenText | None = None,
 ) -> Source:
     def collect(phase: str, task: Task, scan: Scan, consume: Callable[[Any], object]) -> None:
         job.reads_files(scan.files)
@@ -29,7 +35,13 @@ def open_input(
         return job.reads(PreparedTable(location(given), job.temp_dir))
     if isinstance(given, Result):
         return job.reads(given.source(name))
-    return job.reads(open_source(given, name, options, wanted, collect))
+    return job.reads(open_source(given, name, options, wanted, collect, open_text))
+
+
+def id_type(source: Source, column: int) -> Type:
+    """Integers stay integers in typed output. Any other id is its text."""
+    kind = source.type(column)
+    return kind if str(kind).removeprefix("u").startswith("int") else None
 
 
 def declare_types(sources: Sequence[Source], types: Pairs | None) -> None:

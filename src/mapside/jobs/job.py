@@ -220,6 +220,10 @@ class Job:
         if tally.bad:
             self.outputs.set_aside(tally.bad)
 
+    def trace(self, line: str) -> None:
+        self.report.trace.append(line)
+        self._log(logging.INFO, line)
+
     def commit(self) -> Report:
         report, counts = self.report, self.engine.counts
         counts["bytes_spilled"] += sum(shuffle.spilled for shuffle in self._shuffles)

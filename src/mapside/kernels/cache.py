@@ -20,7 +20,10 @@ from mapside.kernels import jit
 _MODULES = (
     "coded",
     "columns",
+    "edges",
     "expansion",
+    "forest",
+    "similar",
     "links",
     "numbering",
     "words",

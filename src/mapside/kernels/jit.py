@@ -17,7 +17,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
-from mapside.core.cells import Bytes, Offsets, Words
+from mapside.core.cells import Bytes, Floats, Offsets, Words
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -27,6 +27,7 @@ DTYPES: dict[Any, np.dtype[Any]] = {
     Bytes: np.dtype(np.uint8),
     Offsets: np.dtype(np.int32),
     Words: np.dtype(np.int64),
+    Floats: np.dtype(np.float64),
 }
 
 KERNELS: dict[str, Callable[..., Any]] = {}

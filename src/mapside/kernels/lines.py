@@ -1,10 +1,19 @@
-"""Lines as Hadoop Streaming reads them."""
+"""Cuts lines that have no quotes: into a key and a value, into fields, or into words."""
 
 from mapside.core.cells import Bytes, Cells, Offsets, Words
-from mapside.kernels.intrinsics import drop_lowest_bit, find_byte, low_bits, trailing_zeros
+from mapside.kernels.intrinsics import (
+    choose,
+    drop_lowest_bit,
+    find_byte,
+    find_non_ascii,
+    low_bits,
+    trailing_zeros,
+)
 from mapside.kernels.jit import kernel
-from mapside.kernels.scan import LF
+from mapside.kernels.scan import CR, LF, SPACE, TAB
 from mapside.kernels.spans import cell, set_cell
+
+HASH, PERCENT = b"#%"
 
 
 @kernel
@@ -54,3 +63,42 @@ def split_fields(text: Bytes, size: int, separator: int, fields: Cells, widths: 
                 for column in range(seen, fields.width):
                     set_cell(fields, row * fields.width + column, place, 0)
                 widths[row], row, seen = seen, row + 1, 0
+
+
+@kernel
+def split_words(text: Bytes, size: int, words: Cells, widths: Offsets) -> tuple[int, int, int]:
+    """Cuts lines at runs of spaces and tabs. Of a line with another width, the cells mean nothing.
+
+    Returns the lines, how many have another width or may be comments, and whether all is ASCII.
+    """
+    row = seen = odd = high = 0
+    blanks = -1
+    for at in range(0, size, 64):
+        live, feeds = low_bits(size - at), find_byte(text, at, LF)
+        returns = find_byte(text, at, CR)
+        ends = feeds | returns & ~find_byte(text, at + 1, LF)
+        earlier = blanks
+        blanks = feeds | returns | find_byte(text, at, SPACE) | find_byte(text, at, TAB)
+        follows_blank = blanks << 1 | earlier >> 63 & 1
+        firsts, pasts = ~blanks & follows_blank & live, blanks & ~follows_blank
+        high |= find_non_ascii(text, at) & live
+        odd += (find_byte(text, at, HASH) | find_byte(text, at, PERCENT)) & firsts != 0
+        rest = (pasts | ends) & live
+        while rest:
+            place = trailing_zeros(rest)
+            rest, field = drop_lowest_bit(rest), row * words.width + min(seen, words.width - 1)
+            if firsts & low_bits(place):
+                words.before[field], firsts = (
+                    at + trailing_zeros(firsts) - 1,
+                    drop_lowest_bit(firsts),
+                )
+            words.after[field] = choose(pasts >> place & 1, at + place, words.after[field])
+            seen += pasts >> place & 1
+            widths[row], is_end = seen, ends >> place & 1
+            odd += is_end & (seen != words.width)
+            row, seen = row + is_end, seen * (1 - is_end)
+        if firsts:  # a word that goes on in the next 64 bytes
+            words.before[row * words.width + min(seen, words.width - 1)] = (
+                at + trailing_zeros(firsts) - 1
+            )
+    return row, odd, int(high == 0)

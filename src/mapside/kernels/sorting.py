@@ -18,7 +18,7 @@ def _word(data: Bytes, at: int, size: int) -> int:
 
 
 @helper
-def _compare(one: Bytes, at: int, size: int, other: Bytes, other_at: int, other_size: int) -> int:
+def compare(one: Bytes, at: int, size: int, other: Bytes, other_at: int, other_size: int) -> int:
     done = 0
     while True:
         own = _word(one, at + done, size - done)
@@ -61,7 +61,7 @@ def sort_records(data: Bytes, found: Words, sizes: Words, count: int, work: Word
                     a, b = work[right + 1], work[left + 1]
                     a_size, b_size = sizes[a] - skip - _WORD, sizes[b] - skip - _WORD
                     later = int(
-                        _compare(data, found[a] - a_size, a_size, data, found[b] - b_size, b_size)
+                        compare(data, found[a] - a_size, a_size, data, found[b] - b_size, b_size)
                         < 0
                     )
                 taken = choose(later, right, left)
@@ -96,7 +96,7 @@ def find_ranges(keys: Cells, splitters: Cells, words: Words, ranges: Words) -> N
             while low < high and not equal:
                 middle = low if word & 255 <= _WORD else low + high >> 1
                 other, other_size = cell(splitters, middle, 0)
-                order = _compare(keys.text, start, size, splitters.text, other, other_size)
+                order = compare(keys.text, start, size, splitters.text, other, other_size)
                 if order > 0:
                     low = middle + 1
                 elif order < 0:

@@ -26,12 +26,12 @@ class LinkBuilder:
             Growing(np.int32, room) for _ in range(2 + columns)
         )
 
-    def add(self, sources: Offsets, *columns: Offsets) -> None:
+    def add(self, sources: Offsets, *columns: np.ndarray) -> None:
         if len(sources):
             ends = np.append(np.flatnonzero(sources[1:] != sources[:-1]) + 1, len(sources))
             self.add_runs(sources[ends - 1], np.diff(ends, prepend=0), *columns)
 
-    def add_runs(self, sources: np.ndarray, sizes: np.ndarray, *columns: Offsets) -> None:
+    def add_runs(self, sources: np.ndarray, sizes: np.ndarray, *columns: np.ndarray) -> None:
         for own, values in zip(
             (self._sources, self._sizes, *self._columns), (sources, sizes, *columns), strict=True
         ):

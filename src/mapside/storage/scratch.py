@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mapside.core.cells import PAD, Bytes
+from mapside.core.errors import StorageError
 from mapside.storage.direct import AdaptiveWriter
 from mapside.storage.files import writing
 
@@ -31,6 +32,8 @@ class ScratchFile(AdaptiveWriter):
             self.close()
 
     def view(self, offset: int, size: int) -> Bytes:
+        if os.fstat(self.descriptor).st_size < offset + size:
+            raise StorageError(f"{self.name} was cut short")
         skip = offset % mmap.ALLOCATIONGRANULARITY
         mapped = mmap.mmap(
             self.descriptor, skip + size, access=mmap.ACCESS_READ, offset=offset - skip
@@ -42,7 +45,7 @@ class ScratchFile(AdaptiveWriter):
         while rest:
             count = os.preadv(self.descriptor, [rest], offset)
             if not count:
-                raise OSError(f"{self.name} was cut short")
+                raise StorageError(f"{self.name} was cut short")
             rest, offset = rest[count:], offset + count
 
     def mapped(self) -> Bytes:

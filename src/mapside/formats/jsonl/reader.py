@@ -6,7 +6,6 @@ once for their types before the job begins. A pipe gets the types of its first l
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import re
 from collections.abc import Generator, Iterator, Sequence
@@ -23,12 +22,11 @@ from mapside.core.errors import InputError
 from mapside.core.report import Tally
 from mapside.formats.arrow import buffers
 from mapside.formats.batch import SET_ASIDE, BadRow, Batch
-from mapside.formats.cutter import Cut, cut_extent
+from mapside.formats.cutter import Cut
 from mapside.formats.extents import Collect, Extent, Scan
 from mapside.formats.jsonl.parse import FieldTypes, objects, parse, with_text
-from mapside.formats.lines import LINES, skip_bom, survey_lines
-from mapside.formats.source import LineSource, Request, Split
-from mapside.formats.survey import Survey
+from mapside.formats.lines import LineFiles
+from mapside.formats.source import Request, Split
 from mapside.storage.inputs import InputFile
 from mapside.storage.streams import Stream
 
@@ -36,9 +34,7 @@ _PIPE_SAMPLE = 4 * MIB
 _LONG_INTEGER = re.compile(rb"[:\[,]\s*-?\d{16,}\s*[,\]}]")
 
 
-class JsonSource(LineSource):
-    _opened: dict[InputFile, Stream] = {}  # noqa: RUF012
-
+class JsonSource(LineFiles):
     def __init__(
         self,
         files: Sequence[InputFile],
@@ -47,9 +43,7 @@ class JsonSource(LineSource):
         wanted: Sequence[str],
         collect: Collect,
     ) -> None:
-        super().__init__()
-        self.files, self.encoding = files, encoding
-        self._opened = {files[0]: first}
+        super().__init__(files, first, encoding, Columns(files[0].name, ()))
         fields = FieldTypes()
         for is_pipe, alike in itertools.groupby(files, lambda file: file.size is None):
             if not is_pipe:
@@ -90,7 +84,7 @@ class JsonSource(LineSource):
                     for c in parsed
                 ]
             )
-            for cut in self._cuts(request, extent):
+            for _, cut in self.cuts(request, [extent]):
                 others = "error" if file.size is None else "ignore"
                 yield JsonSplit(
                     request,
@@ -103,23 +97,8 @@ class JsonSource(LineSource):
                     as_text.intersection(schema.names),
                 )
 
-    def close(self) -> None:
-        while self._opened:
-            self._opened.popitem()[1].close()
-
-    def survey(self, extent: Extent) -> Survey | None:
-        return survey_lines(self.encoding, extent)
-
-    def _open(self, file: InputFile) -> Stream:
-        is_open = file in self._opened
-        return skip_bom(self._opened.pop(file) if is_open else Stream(file, self.encoding))
-
-    def _cuts(self, request: Request, extent: Extent) -> Iterator[Cut]:
-        with contextlib.closing(self._open(extent.file)) as stream:
-            yield from cut_extent(stream, extent, LINES, 1, request)
-
     def _all_cuts(self, request: Request, extents: Sequence[Extent]) -> Iterator[Cut]:
-        return (cut for extent in extents for cut in self._cuts(request, extent))
+        return (cut for _, cut in self.cuts(request, extents))
 
 
 def _learn(cut: Cut) -> Iterator[Any]:

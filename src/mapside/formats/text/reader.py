@@ -116,7 +116,7 @@ class TextSource(LineSource):
         """A file's layout, and its stream at the first row."""
         stream = stream or Stream(file, self.options.foreign_encoding)
         try:
-            head = _read_head(stream)
+            head = read_head(stream)
             if self._known and head.startswith(self._known[0]) and self._known[0][-1:] == b"\n":
                 layout: Layout | None = self._known[1]  # most files of a folder begin alike
             else:
@@ -168,7 +168,7 @@ class WrittenText(TextSource):
         pass
 
 
-def _read_head(stream: Stream) -> bytes:
+def read_head(stream: Stream) -> bytes:
     """The comments and some lines after them, with a line end added if the file stops there."""
     size = _HEAD
     while len(head := stream.peek(size)) == size and size <= LONGEST_RECORD:

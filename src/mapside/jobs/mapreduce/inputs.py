@@ -33,7 +33,6 @@ from mapside.worker import frames
 from mapside.worker.program import dumps
 
 FORMATS = ("lines", "table")
-_TABLE_SUFFIXES = {*choose.SEPARATORS, *choose.PARQUET, *choose.ARROW, ".jsonl", ".ndjson"}
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,7 @@ class MapInput:
         format = format or reading.format
         if is_path and (format != "table" or reading.whole_file):
             self.files = list_files([given])
-            is_table = format is None and split_suffixes(self.files[0].path)[0] in _TABLE_SUFFIXES
+            is_table = format is None and split_suffixes(self.files[0].path)[0] in choose.TABLES
             if reading.whole_file or not is_table:
                 self.size = total_size(job.reads_files(self.files))
                 return

@@ -11,9 +11,10 @@ from mapside.formats.coded import Coded, Values, coded_numbers, encode_coded
 from mapside.formats.sink import Encoder, Schema
 from mapside.formats.text.options import TextOptions
 from mapside.jobs.job import Job
-from mapside.jobs.ontology.reach import Climber, Concepts, Cycle, concept_ranges, note_cycles
+from mapside.jobs.ontology.reach import Climber, Cycle, note_cycles
 from mapside.jobs.ontology.sources import read_ontology
 from mapside.jobs.options import Running, verb
+from mapside.jobs.ranges import Numbers, number_ranges
 from mapside.jobs.result import Result
 from mapside.storage.paths import PathLike
 
@@ -54,7 +55,7 @@ def closure(
         job.run(
             "finding the ancestors",
             task,
-            concept_ranges(read),
+            number_ranges(read.ids.count),
             read.ids.count,
             cycles.append,
             "concepts",
@@ -64,7 +65,7 @@ def closure(
         return job.finish()
 
 
-def _write(climber: Climber, ids: Values, encoder: Encoder, concepts: Concepts) -> Iterator[Any]:
+def _write(climber: Climber, ids: Values, encoder: Encoder, concepts: Numbers) -> Iterator[Any]:
     found: list[Any] = []
     blocks = (
         [

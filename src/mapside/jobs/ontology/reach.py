@@ -14,17 +14,12 @@ from mapside.core.errors import check_at_least
 from mapside.core.report import Tally
 from mapside.jobs.job import Job
 from mapside.jobs.ontology.model import Ontology
+from mapside.jobs.ranges import Numbers, number_ranges
 from mapside.kernels.links import MAPPED, Links, keep_shortest
 from mapside.operators.links import NO_LIMIT, Climbed, LinkBuilder, climbed, listed
 from mapside.storage.room import Pool, Room
 
-_PER_TASK = 1 << 15
 _MOST_CYCLES = 5
-
-
-class Concepts(NamedTuple):
-    numbers: range
-    memory: int = 4 << 20
 
 
 class Cycle(NamedTuple):
@@ -35,11 +30,6 @@ class Cycle(NamedTuple):
 def top_level(max_level: int | None) -> int:
     check_at_least("--max-level", max_level or 0, 0)
     return NO_LIMIT if max_level is None else min(max_level, NO_LIMIT)
-
-
-def concept_ranges(ontology: Ontology) -> list[Concepts]:
-    count = ontology.ids.count
-    return [Concepts(range(at, min(at + _PER_TASK, count))) for at in range(0, count, _PER_TASK)]
 
 
 def task_room(job: Job, ontology: Ontology) -> Room:
@@ -58,7 +48,7 @@ class Climber:
         zeros = partial(task_room(job, ontology).zeros, ontology.ids.count, np.uint8)
         return cls(ontology.parents, top_level(max_level), Pool(zeros))
 
-    def climb(self, concepts: Concepts, found: list[Any]) -> Iterator[Climbed]:
+    def climb(self, concepts: Numbers, found: list[Any]) -> Iterator[Climbed]:
         """Leaves what else the task should give in `found`."""
         with self.seen.lent() as seen:
             for own in climbed(self.parents, concepts.numbers, self.top_level, seen):
@@ -66,7 +56,7 @@ class Climber:
                 yield own
         found.append(Tally(consumed=len(concepts.numbers)))
 
-    def copied(self, concepts: Concepts) -> Iterator[Any]:
+    def copied(self, concepts: Numbers) -> Iterator[Any]:
         found: list[Any] = []
         for own in self.climb(concepts, found):
             yield own._replace(targets=own.targets.copy(), levels=own.levels.copy())
@@ -105,7 +95,7 @@ def reach_of(job: Job, ontology: Ontology, max_level: int | None) -> Links:
         if ontology.is_closed:
             places = Pool(partial(ontology.room.zeros, ontology.ids.count, np.int32))
             task = partial(_tidy, reach, top_level(max_level), places)
-            job.run("checking the closure", task, concept_ranges(ontology), None)
+            job.run("checking the closure", task, number_ranges(ontology.ids.count), None)
     return reach
 
 
@@ -117,12 +107,14 @@ def _closed(job: Job, ontology: Ontology, max_level: int | None) -> LinkBuilder:
         cycles.append(found) if isinstance(found, Cycle) else builder.add_runs(*found[:4])
 
     task, count = Climber.of(job, ontology, max_level).copied, ontology.ids.count
-    job.run("finding the ancestors", task, concept_ranges(ontology), count, add, "concepts")
+    job.run(
+        "finding the ancestors", task, number_ranges(ontology.ids.count), count, add, "concepts"
+    )
     note_cycles(job, ontology, cycles)
     return builder
 
 
-def _tidy(reach: Links, top: int, places: Pool[Any], concepts: Concepts) -> list[Any]:
+def _tidy(reach: Links, top: int, places: Pool[Any], concepts: Numbers) -> list[Any]:
     with places.lent() as own:
         keep_shortest(reach, concepts.numbers.start, concepts.numbers.stop, top, own)
     return []

@@ -13,7 +13,8 @@ from mapside.core.report import Tally
 from mapside.formats.coded import Coded, Values, coded_numbers, encode_coded
 from mapside.formats.sink import Encoder
 from mapside.jobs.ontology.expand.expansion import Expansion, Grouping, Spreader
-from mapside.jobs.ontology.reach import Concepts, concept_ranges, task_room
+from mapside.jobs.ontology.reach import task_room
+from mapside.jobs.ranges import Numbers, number_ranges
 from mapside.kernels.expansion import count_each, count_elements, count_rows
 from mapside.operators.table import Partition
 from mapside.storage.room import Pool, Room
@@ -66,7 +67,7 @@ def give_counts(expansion: Expansion) -> None:
     job.run(
         "writing",
         partial(_write, ontology.names, encoder, rows, elements),
-        concept_ranges(ontology),
+        number_ranges(ontology.ids.count),
         None,
     )
 
@@ -98,7 +99,7 @@ class _Counter:
 
 
 def _write(
-    ids: Values, encoder: Encoder, rows: Words, elements: Words, concepts: Concepts
+    ids: Values, encoder: Encoder, rows: Words, elements: Words, concepts: Numbers
 ) -> Iterator[Any]:
     first, last = concepts.numbers.start, concepts.numbers.stop
     used = np.flatnonzero(rows[first:last])

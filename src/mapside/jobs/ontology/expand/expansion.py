@@ -15,12 +15,12 @@ from mapside.formats.batch import Batch, Type
 from mapside.formats.sink import Encoder, Schema
 from mapside.formats.source import Source
 from mapside.jobs import tables
+from mapside.jobs.inputs import id_type
 from mapside.jobs.job import Job
 from mapside.jobs.ontology import scores
 from mapside.jobs.ontology.annotations import Account, Annotations
 from mapside.jobs.ontology.model import Ontology
 from mapside.jobs.ontology.reach import reach_of
-from mapside.jobs.ontology.sources.tables import id_type
 from mapside.kernels.expansion import Reached, spread
 from mapside.kernels.links import SIZE, Links
 from mapside.operators import links

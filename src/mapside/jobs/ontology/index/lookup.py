@@ -8,8 +8,8 @@ import numpy as np
 from mapside.core.errors import UsageError
 from mapside.formats.coded import Values
 from mapside.jobs.ontology.model import Ontology
-from mapside.jobs.ontology.text.tokens import folded
 from mapside.operators.numbering import Numbering
+from mapside.operators.tokens import folded
 
 _MOST_SHOWN = 5
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from mapside.core.cells import Offsets
 from mapside.core.errors import UsageError
-from mapside.formats.batch import Batch, Type
+from mapside.formats.batch import Batch
 from mapside.formats.source import Source
 from mapside.formats.text.options import TextOptions
-from mapside.jobs.inputs import open_input
+from mapside.jobs.inputs import id_type, open_input
 from mapside.jobs.job import Job
 from mapside.jobs.ontology.model import Ontology
 from mapside.kernels.integers import read_integers
@@ -79,12 +79,6 @@ def read_closure(job: Job, given: Any, room: Room, with_levels: bool) -> Ontolog
     return _read(
         job, source, room, _Reader(child, parent, level if with_levels else None, None, (), True)
     )
-
-
-def id_type(source: Source, column: int) -> Type:
-    """Integers stay integers in typed output. Any other id is its text."""
-    kind = source.type(column)
-    return kind if str(kind).removeprefix("u").startswith("int") else None
 
 
 class _Rows(NamedTuple):

@@ -16,8 +16,8 @@ from mapside.core.cells import Cells, Offsets
 from mapside.core.errors import check_at_least, check_choice
 from mapside.formats.coded import Values
 from mapside.jobs.ontology.model import Term
-from mapside.jobs.ontology.text.tokens import Cut, folded, is_unspaced
 from mapside.operators.numbering import Numbering
+from mapside.operators.tokens import Cut, folded, is_unspaced
 
 _SCOPES = {"all": None, "exact": ("name", "exact"), "none": ("name",)}
 _LONGEST_ABBREVIATION = 8

@@ -14,11 +14,11 @@ from mapside.formats.batch import Batch, Type
 from mapside.formats.coded import Coded, Values
 from mapside.formats.source import Source
 from mapside.formats.text.options import TextOptions
+from mapside.jobs.inputs import id_type
 from mapside.jobs.job import Job
 from mapside.jobs.ontology import scores
 from mapside.jobs.ontology.model import Ontology
 from mapside.jobs.ontology.sources import stretches
-from mapside.jobs.ontology.sources.tables import id_type
 from mapside.jobs.ontology.text.matcher import Matcher, Matching
 from mapside.jobs.ontology.text.stop_words import STOP_WORDS
 from mapside.operators.links import NO_LIMIT, climbed, reversed_links

@@ -31,9 +31,10 @@ class Cut(NamedTuple):
     size: int  # in tokens
 
     @classmethod
-    def of(cls, texts: Values) -> "Cut":
+    def of(cls, texts: Values, keeps_signs: bool = True) -> "Cut":
+        """A sign, such as a comma, is a token; or else it only parts words."""
         size = int(texts.offsets[-1])
-        folding, growth = _folding(_characters(texts.text[:size]))
+        folding, growth = _folding(_characters(texts.text[:size]), keeps_signs)
         places = np.empty((4, size + len(texts)), np.int32)
         tokens = Tokens(buffer(growth * size + len(texts)), *places)
         return cls(tokens, cut_tokens(texts.text, texts.offsets, len(texts), folding, tokens))
@@ -69,11 +70,12 @@ def _characters(text: np.ndarray) -> frozenset[int]:
 
 
 @functools.lru_cache(4)
-def _folding(points: frozenset[int]) -> tuple[Folding, int]:
+def _folding(points: frozenset[int], keeps_signs: bool) -> tuple[Folding, int]:
     """For ASCII and these code points. Also the most by which it lengthens a text."""
     entries, text, growth = np.zeros(max(points, default=127) + 2, np.int32), bytearray(), 1
     for point in (*range(128), *points):
         kind, spelled = _fold(chr(point))
+        kind = BLANK if kind == LONE and not (keeps_signs or chr(point).isalpha()) else kind
         entries[point] = len(text) << 9 | len(spelled) << 3 | kind
         text += spelled
         growth = max(growth, -(-len(spelled) // len(chr(point).encode())))

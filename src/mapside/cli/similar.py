@@ -1,0 +1,27 @@
+from typing import Any
+
+import click
+
+import mapside
+from mapside.cli import options as o
+from mapside.cli.terminal import showing
+
+
+@click.command()
+@click.argument("documents")
+@o.output
+@o.text("--threshold", "T", "The least similarity, above 0 and up to 1.", type=float, required=True)
+@o.text("--measure", "jaccard|cosine", "Cosine is over TF-IDF. Default: jaccard.", "jaccard")
+@o.text("--ngrams", "N", "Compare runs of N characters. Default: words.", type=int)
+@o.text("--id", "COL", "The column that names a document, in a table.")
+@o.text("--text", "COL", "The column with its text.")
+@o.reading()
+@o.bad_rows
+@o.running
+def similar(**options: Any) -> None:
+    """Find all pairs of documents that are alike.
+
+    DOCUMENTS has one on each line, known by its number, or is a table with --id and --text.
+    """
+    with showing(options):
+        mapside.similar(**options)

@@ -1,0 +1,96 @@
+"""Lines of words with spaces or tabs between them, as edge lists are written. Nothing is quoted."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mapside.core.cells import Cells
+from mapside.core.columns import Columns
+from mapside.formats.batch import BadRow, Batch
+from mapside.formats.cutter import Cut
+from mapside.formats.extents import Extent
+from mapside.formats.lines import LineFiles, Stretch
+from mapside.formats.source import Request, Split
+from mapside.kernels.lines import split_words
+from mapside.storage.inputs import InputFile
+from mapside.storage.streams import Stream
+
+# Among ids that are text, `#tag` may be one.
+COMMENTS = {True: re.compile(rb"\s*[#%]"), False: re.compile(rb"\s*[#%]+(\s|$)")}
+
+
+class WordsSource(LineFiles):
+    def __init__(
+        self,
+        files: Sequence[InputFile],
+        first: Stream,
+        encoding: str | None,
+        columns: Columns,
+        of_numbers: bool,
+    ) -> None:
+        super().__init__(files, first, encoding, columns)
+        self.of_numbers = of_numbers
+
+    def read(self, request: Request, extents: Sequence[Extent]) -> Generator[Split, None, None]:
+        for name, cut in self.cuts(request, extents):
+            yield _WordsSplit(request, cut.consumed, name, cut, self.columns, self.of_numbers)
+
+    def skip_header(self, stream: Stream) -> int:
+        """Each file has the first one's, as lines of words cannot be matched up by name."""
+        if self.columns.header is False:
+            return 0
+        lines = stream.peek(1 << 20).splitlines(keepends=True)
+        for number, line in enumerate(lines, 1):
+            if line.split() and not COMMENTS[False].match(line):
+                if line.decode(errors="replace").split() != list(self.columns.names):
+                    raise BadRow(stream.name, number, "not the first file's header", "").error()
+                stream.skip(sum(map(len, lines[:number])))
+                return number
+        return 0
+
+
+@dataclass(frozen=True)
+class _WordsSplit(Split):
+    name: str
+    cut: Cut
+    columns: Columns
+    of_numbers: bool
+
+    @property
+    def memory(self) -> int:
+        return 4 * self.cut.size + 40 * self.cut.most_fields * len(self.columns)
+
+    def parse(self) -> Batch:
+        cells = Cells.blank(self.cut.text, len(self.columns), self.cut.most_fields + 1)
+        widths = np.empty(cells.rows, np.int32)
+        rows, odd, is_ascii = split_words(cells.text, self.cut.size, cells, widths)
+        if not is_ascii:
+            Stretch.of(self.name, self.cut).decoded()
+        batch = Batch(rows, cells._replace(rows=rows), {}, (), self._locate)
+        if not odd:
+            return batch
+        widths, comment = widths[:rows], COMMENTS[self.of_numbers]
+        firsts = cells.text.take(cells.before[: rows * cells.width : cells.width] + 1, mode="clip")
+        is_row = widths > 0
+        for row in np.flatnonzero(
+            is_row & (np.isin(firsts, list(b"#%")) | (widths != cells.width))
+        ).tolist():
+            is_row[row] = not comment.match(self._lines[row])
+        widths = widths[is_row]
+        problems = {
+            row: f"{widths[row]} field(s), not {cells.width}"
+            for row in np.flatnonzero(widths != cells.width).tolist()
+        }
+        return batch.take(np.flatnonzero(is_row)).reject(problems, self.request.set_aside)
+
+    def _locate(self, row: int, problem: str) -> BadRow:
+        return BadRow(self.name, self.cut.first_line + row, problem, self._lines[row].decode())
+
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        return self.cut.text[: self.cut.size].tobytes().splitlines()

@@ -1,0 +1,1 @@
+"""Jobs over a list of edges: `components`, `pagerank` and `communities`."""

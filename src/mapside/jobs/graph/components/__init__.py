@@ -1,0 +1,53 @@
+"""Connected components. `contraction` is the default way, and `lecture` has the two others."""
+
+from typing import Any, Unpack
+
+from mapside.core.columns import Pairs
+from mapside.core.errors import check_at_least, check_choice
+from mapside.formats.sink import Schema
+from mapside.formats.text.options import TextOptions
+from mapside.jobs.graph.components.contraction import contract
+from mapside.jobs.graph.components.lecture import hash_min, hash_to_min
+from mapside.jobs.graph.components.rounds import Rounds
+from mapside.jobs.graph.edges import Graph
+from mapside.jobs.job import Job
+from mapside.jobs.options import Running, verb
+from mapside.jobs.result import Result
+from mapside.storage.paths import PathLike
+
+_ALGORITHMS = {"auto": contract, "hash-min": hash_min, "hash-to-min": hash_to_min}
+
+
+@verb
+def components(
+    edges: Any,
+    *,
+    output: PathLike | None = None,
+    algorithm: str = "auto",
+    max_rounds: int = 1000,
+    trace: bool = False,
+    source: str | int | None = None,
+    target: str | int | None = None,
+    nodes: Any = None,
+    node: str | None = None,
+    types: Pairs | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    encoding: str | None = None,
+    dialect: str | None = None,
+    bad_rows: PathLike | None = None,
+    **running: Unpack[Running],
+) -> Result:
+    """Gives `node, component`, whichever way the edges point. A component is its smallest id.
+
+    Of ids that are text, the shorter is the smaller. With `trace`, `report.trace` has each round.
+    """
+    check_choice("--algorithm", algorithm, _ALGORITHMS)
+    check_at_least("--max-rounds", max_rounds, 1)
+    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    with Job("components", output, bad_rows, **running) as job:
+        graph = Graph(job, edges, (source, target), None, (nodes, node), options, types)
+        job.writes(encoder := job.encoder(Schema(["node", "component"], [graph.kind] * 2)))
+        _ALGORITHMS[algorithm](Rounds(job, graph, encoder, max_rounds, trace))
+        return job.finish()

@@ -1,0 +1,156 @@
+"""A graph's input: its edges, and perhaps a list of its nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mapside.core.cells import Cells, Floats
+from mapside.core.columns import Pairs
+from mapside.core.errors import UsageError
+from mapside.core.report import Tally
+from mapside.formats.batch import Batch, Type
+from mapside.formats.source import Source
+from mapside.formats.spool import Spool
+from mapside.formats.text.options import TextOptions
+from mapside.formats.words import WordsSource
+from mapside.jobs.graph.headers import Opener
+from mapside.jobs.inputs import declare_types, id_type, open_input
+from mapside.jobs.job import Job
+
+_ENDS = (
+    *(("source", "target"), ("src", "dst"), ("from", "to"), ("left", "right"), ("node1", "node2")),
+    *(("source_id", "target_id"), ("fromnodeid", "tonodeid"), ("source", "destination")),
+)
+_NODES = (("node",), ("id",), ("node_id",), ("vertex",))
+
+
+class Rows(NamedTuple):
+    ids: Cells  # each edge's source and then its target; or nodes
+    are_edges: bool
+    weights: Floats | None = None
+
+
+@dataclass(frozen=True)
+class _Part:
+    source: Source
+    ids: Sequence[int]
+    weight: int | None
+    set_aside: bool
+
+    def read(
+        self, task: Callable[[Rows], Iterable[Any]], counted: bool, batch: Batch
+    ) -> Iterator[Any]:
+        ids, weights = batch.text(self.ids).flattened(), self._weights(batch)
+        missing = np.flatnonzero(ids.sizes(0) <= 0) // len(self.ids)
+        problems = dict.fromkeys(missing.tolist(), "a node's id is missing")
+        if weights is not None:
+            odd = np.flatnonzero(~((weights >= 0) & (weights < 1e290))).tolist()
+            problems |= dict.fromkeys(odd, "a weight must be a number, and not negative")
+        if problems:
+            batch = replace(batch, bad=()).reject(problems, self.set_aside)
+            ids, weights = batch.text(self.ids).flattened(), self._weights(batch)
+        if batch.rows:
+            yield from task(Rows(ids, len(self.ids) == 2, weights))
+        if counted:
+            yield Tally({"edges": batch.rows * (len(self.ids) - 1)}, batch.bad if problems else ())
+
+    def _weights(self, batch: Batch) -> Floats | None:
+        if self.weight is None:
+            return None
+        from mapside.formats.arrow import buffers
+
+        array = batch.array(self.weight)
+        return np.where(buffers.validity(array), buffers.values(array, np.float64), np.nan)
+
+
+class Graph:
+    def __init__(
+        self,
+        job: Job,
+        edges: Any,
+        names: tuple[str | int | None, str | int | None],
+        weight: str | int | None,
+        nodes: tuple[Any, str | None],
+        options: TextOptions,
+        types: Pairs | None,
+    ) -> None:
+        """`names` are the source's column and the target's; `nodes` is a list and its column."""
+        if (names[0] is None) != (names[1] is None):
+            raise UsageError("give both --source and --target, or neither")
+        self._job, self._spools = job, dict[int, Spool]()
+        named = [str(own) for own in names if own is not None]
+        source, ends = _open(
+            job, edges, "the edges", Opener(options, named, _ENDS, True, "--source and --target")
+        )
+        column = None if weight is None else source.columns.find(str(weight))
+        self._parts = [_Part(source, ends, column, job.sets_rows_aside)]
+        if nodes[0] is not None:
+            known = (*_NODES, *((source.columns.names[own].casefold(),) for own in ends))
+            opener = Opener(
+                options,
+                list(filter(None, nodes[1:])),
+                known,
+                isinstance(source, WordsSource),
+                "--node",
+            )
+            self._parts.append(
+                _Part(*_open(job, nodes[0], "the nodes", opener), None, job.sets_rows_aside)
+            )
+        declare_types([part.source for part in self._parts], types)
+        if column is not None:
+            import pyarrow as pa
+
+            source.casts[column] = pa.float64()
+        self.is_weighted = column is not None
+        self.kind = _common_type(
+            [id_type(part.source, own) for part in self._parts for own in part.ids]
+        )
+        self.size = source.size
+
+    def scan(
+        self,
+        phase: str,
+        task: Callable[[Rows], Iterable[Any]],
+        consume: Callable[[Any], object] | None = None,
+        passes: tuple[int, int] = (1, 1),
+    ) -> None:
+        """`passes` is which this is, and of how many. Only the last counts the rows."""
+        job, is_last = self._job, passes[0] == passes[1]
+        job.report.add("edges", 0)
+        for number, part in enumerate(self._parts):
+            columns = [*part.ids, *([] if part.weight is None else [part.weight])]
+            splits = part.source.scan(job.request(part.source, columns, job.budget.large_split))
+            if number in self._spools:
+                splits = self._spools[number].replay()
+            elif part.source.size is None and not is_last:
+                self._spools[number] = job.closes(Spool(job.temp_dir))
+                splits = self._spools[number].record(splits)
+            reading = partial(part.read, task, is_last)
+            job.scan(phase, reading, splits, part.source.size, consume, keep_bad_rows=is_last)
+
+
+def _open(job: Job, given: Any, name: str, opener: Opener) -> tuple[Source, list[int]]:
+    source = open_input(job, given, name, opener.options, opener.named, opener)
+    columns, width = source.columns, len(opener.known[0])
+    usual = (own for own in opener.known if all(map(columns.matches, own)))
+    if names := opener.named or next(usual, ()):
+        return source, list(map(columns.find, names))
+    if len(columns) < width or (len(columns) > width and columns.header is not False):
+        raise UsageError(
+            f"{columns.owner} has the column(s) {', '.join(columns.names[:8])}; "
+            f"name the ones to use with {opener.ask}, or see --delimiter"
+        )
+    return source, list(range(width))
+
+
+def _common_type(kinds: list[Type]) -> Type:
+    if None in kinds or len(set(kinds)) == 1:
+        return None if None in kinds else kinds[0]
+    import pyarrow as pa
+
+    return None if pa.uint64() in kinds else pa.int64()

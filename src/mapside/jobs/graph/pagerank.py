@@ -1,0 +1,164 @@
+"""PageRank by power iteration."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+
+from mapside.core.cells import Floats
+from mapside.core.columns import Pairs
+from mapside.core.errors import MapsideError, UsageError, check_at_least
+from mapside.formats.batch import Batch
+from mapside.formats.coded import Values
+from mapside.formats.sink import Encoder, Schema
+from mapside.formats.text.options import TextOptions
+from mapside.jobs.graph.edges import Graph
+from mapside.jobs.graph.numbered import Numbered, Part
+from mapside.jobs.job import Job
+from mapside.jobs.options import Running, verb
+from mapside.jobs.ranges import Numbers, number_ranges
+from mapside.jobs.result import Result
+from mapside.kernels.edges import Ranks, add_out_weights, add_shares, update_ranks
+from mapside.storage.paths import PathLike
+from mapside.storage.room import Pool, Room
+
+_TOLERANCE = 1e-6
+_BYTES_PER_NODE = 40
+
+
+@verb
+def pagerank(
+    edges: Any,
+    *,
+    output: PathLike | None = None,
+    damping: float = 0.85,
+    tolerance: float | None = None,
+    iterations: int | None = None,
+    weight: str | int | None = None,
+    undirected: bool = False,
+    source: str | int | None = None,
+    target: str | int | None = None,
+    nodes: Any = None,
+    node: str | None = None,
+    types: Pairs | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    encoding: str | None = None,
+    dialect: str | None = None,
+    bad_rows: PathLike | None = None,
+    **running: Unpack[Running],
+) -> Result:
+    """Gives `node, rank`; the ranks sum to 1. A node with no out-links gives its rank to all.
+
+    It runs for `iterations`, or until one moves the ranks by less than `tolerance` in all (1e-6).
+    """
+    import pyarrow as pa
+
+    if not (0 <= damping < 1 or (damping == 1 and iterations is not None)):
+        raise UsageError(f"--damping is from 0 to below 1, or 1 with --iterations, not {damping}")
+    if tolerance is not None and (iterations is not None or not tolerance > 0):
+        raise UsageError("give either --iterations or a --tolerance above 0")
+    check_at_least("--iterations", iterations or 0, 0)
+    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    with Job("pagerank", output, bad_rows, **running) as job:
+        graph = Graph(job, edges, (source, target), weight, (nodes, node), options, types)
+        job.writes(encoder := job.encoder(Schema(["node", "rank"], [graph.kind, pa.float64()])))
+        numbered = Numbered(job, graph, "but loops" if undirected else "none", _BYTES_PER_NODE)
+        if numbered.nodes:
+            ranks = _iterate(job, numbered, damping, tolerance or _TOLERANCE, iterations)
+            job.run(
+                "writing",
+                partial(_write, numbered.ids, ranks, encoder),
+                number_ranges(len(ranks)),
+                None,
+            )
+        return job.finish()
+
+
+class _Sums(NamedTuple):
+    partition: int
+    sums: Floats
+
+    @property
+    def memory(self) -> int:
+        return self.sums.nbytes
+
+
+@dataclass(frozen=True)
+class _OutWeights:
+    sums: Pool[Floats]
+
+    def add(self, part: Part) -> list[Any]:
+        with self.sums.lent() as own:
+            for edges in part.edges():
+                add_out_weights(edges, own)
+        return []
+
+    def end_task(self) -> Iterator[_Sums]:
+        while self.sums.idle:
+            yield _Sums(0, self.sums.idle.pop())
+
+
+def _out_weights(job: Job, graph: Numbered) -> Floats:
+    total, room = np.zeros(graph.nodes), Room(16 * graph.nodes, job.temp_dir)
+    weigher = _OutWeights(Pool(partial(room.zeros, graph.nodes, np.float64)))
+
+    def add(own: _Sums) -> None:
+        np.add(total, own.sums, out=total)
+
+    graph.each_part("weighing", weigher.add, add)
+    for own in weigher.end_task():
+        add(own)
+    return total
+
+
+def _iterate(
+    job: Job, graph: Numbered, damping: float, tolerance: float, most: int | None
+) -> Floats:
+    count, out_weights = graph.nodes, _out_weights(job, graph)
+    state = Ranks(np.zeros(count), out_weights, np.empty(count), count)
+    shares, totals, given = np.empty(count), np.zeros(2), np.array([1 / count, 0])
+
+    def update(own: _Sums) -> None:
+        update_ranks(state, own.sums, graph.places, own.partition, graph.bits, given, totals)
+
+    for partition in range(1 << graph.bits):
+        update(_Sums(partition, np.zeros(graph.places)))
+    # Each iteration shrinks the move by the damping, so past this many only rounding is left.
+    enough = math.log(min(tolerance, 1) / 4, damping) + 2 if 0 < damping < 1 else 2
+    for done in itertools.count():
+        if done == most or (most is None and done and totals[0] < tolerance):
+            break
+        if most is None and done > enough:
+            raise MapsideError(
+                f"rounding keeps the ranks moving by {totals[0]:.1g}; raise --tolerance"
+            )
+        given[:], totals[:] = ((1 - damping + damping * totals[1]) / count, damping), 0
+        state, shares = state._replace(shares=shares), state.shares
+        graph.each_part("iterating", partial(_gather, shares), update)
+    job.report.add("iterations", done)
+    return state.ranks
+
+
+def _gather(shares: Floats, part: Part) -> Iterator[_Sums]:
+    sums = np.zeros(part.places)
+    for edges in part.edges():
+        add_shares(edges, shares, sums)
+    yield _Sums(part.number, sums)
+
+
+def _write(ids: Values, ranks: Floats, encoder: Encoder, nodes: Numbers) -> Iterator[Any]:
+    from mapside.formats.arrow.buffers import from_numpy
+
+    first, last = nodes.numbers.start, nodes.numbers.stop
+    names = ids.between(first, last)
+    return encoder.encode(
+        [Batch(last - first, None, {0: names.array, 1: from_numpy(ranks[first:last])})]
+    )

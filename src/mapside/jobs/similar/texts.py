@@ -1,0 +1,111 @@
+"""The documents of a file of lines or of a table, and their tokens."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mapside.core.cells import Cells
+from mapside.core.errors import UsageError
+from mapside.core.report import Tally
+from mapside.formats.batch import Batch
+from mapside.formats.choose import TABLES
+from mapside.formats.coded import Values
+from mapside.formats.extents import whole
+from mapside.formats.lines import Stretch, pair_cells, read_lines
+from mapside.formats.text.options import TextOptions
+from mapside.jobs.inputs import id_type, open_input
+from mapside.jobs.job import Job
+from mapside.kernels.scan import LF
+from mapside.operators.tokens import Cut
+from mapside.storage.compression import split_suffixes
+from mapside.storage.inputs import list_files, total_size
+from mapside.worker.frames import unix_lines
+
+# Takes some documents' texts, and their rows if they are a table's.
+Reading = Callable[[Values, tuple[Batch, int] | None], Iterable[Any]]
+
+_SPLIT = 1 << 19
+
+
+class _Lines(NamedTuple):
+    stretch: Stretch
+    memory: int
+
+
+class Texts:
+    def __init__(
+        self, job: Job, given: Any, id: str | None, text: str | None, options: TextOptions
+    ):
+        import pyarrow as pa
+
+        self._job, self._encoding = job, options.foreign_encoding
+        self._source, self.kind = None, pa.int64()
+        if id is not None and text is not None:
+            self._source = open_input(job, given, "the documents", options, [id, text])
+            self._columns = self._source.columns.find(id), self._source.columns.find(text)
+            self.kind = id_type(self._source, self._columns[0])
+            return
+        paths = given if isinstance(given, list | tuple) else [given]
+        are_paths = all(isinstance(path, str | os.PathLike) for path in paths)
+        self._files = job.reads_files(list_files(paths) if are_paths else [])
+        if id or text or not are_paths or split_suffixes(self._files[0].path)[0] in TABLES:
+            raise UsageError("for a table, name the columns with both --id and --text")
+
+    def scan(self, task: Reading, consume: Callable[[Any], object]) -> None:
+        job, source, size = self._job, self._source, min(_SPLIT, self._job.budget.split_size)
+        if source:
+            splits = source.scan(job.request(source, self._columns, size))
+            job.scan(
+                "reading", partial(_of_table, task, *self._columns), splits, source.size, consume
+            )
+            return
+        lines = (
+            _Lines(stretch, 40 * len(stretch.text))
+            for extent in whole(self._files)
+            for stretch in read_lines(extent, self._encoding, size, job.budget.longest_record)
+        )
+        job.run("reading", partial(_of_lines, task), lines, total_size(self._files), consume)
+
+
+def _of_table(task: Reading, id: int, text: int, batch: Batch) -> Iterable[Any]:
+    return task(Values.of(batch.text([text])), (batch, id))
+
+
+def _of_lines(task: Reading, lines: _Lines) -> Iterator[Any]:
+    lines.stretch.decoded()
+    yield from task(Values.of(pair_cells(unix_lines(lines.stretch.text), LF)), None)
+    yield Tally(consumed=lines.stretch.consumed)
+
+
+def tokens_of(texts: Values, ngrams: int | None) -> tuple[Cells, np.ndarray]:
+    """All the tokens in turn, and the text that each is from."""
+    if ngrams:
+        return _ngrams(texts, ngrams)
+    cut = Cut.of(texts, keeps_signs=False)
+    first, closing = cut.rows()
+    words = np.delete(np.arange(cut.size), closing)
+    return cut.spans(words, words), np.repeat(np.arange(len(texts)), closing - first)
+
+
+def _ngrams(texts: Values, size: int) -> tuple[Cells, np.ndarray]:
+    """In lower case, with one space between words. A text that is too short is one token."""
+    import pyarrow.compute as pc
+
+    tidy = pc.replace_substring_regex(
+        pc.utf8_trim_whitespace(pc.utf8_lower(texts.array)), r"[\s\pZ]+", " "
+    )
+    texts = Values.of_array(tidy)
+    starts = np.flatnonzero(texts.text[: texts.offsets[-1]].view(np.int8) >= -64)
+    bounds = np.searchsorted(starts, texts.offsets)
+    lengths = np.diff(bounds)
+    counts = np.maximum(lengths - size + 1, lengths > 0)
+    owners = np.repeat(np.arange(len(texts)), counts)
+    first = np.arange(len(owners)) + (bounds[:-1] - np.cumsum(counts) + counts)[owners]
+    places = np.append(starts, texts.offsets[-1]).astype(np.int32)
+    after = places[np.minimum(first + size, bounds[1:][owners])]
+    return Cells.grid(texts.text, places[first] - np.int32(1), after, 1, len(after)), owners

@@ -1,0 +1,136 @@
+"""Edges between numbered nodes, in partitions by their target, and the rounds that go over them.
+
+Nodes are dealt to partitions in blocks. An edge is a word, its target's place in the partition over
+its source, and then perhaps its weight.
+"""
+
+from typing import NamedTuple
+
+from mapside.core.cells import Floats, Offsets, Words
+from mapside.kernels.intrinsics import leading_zeros, prefetch
+from mapside.kernels.jit import helper, kernel
+
+BLOCK_BITS = 6
+_BLOCK = (1 << BLOCK_BITS) - 1
+_LOW = (1 << 32) - 1
+_AHEAD = 48
+
+
+class Edges(NamedTuple):
+    words: Words
+    weights: Floats  # the same memory
+    size: int
+    width: int  # in words
+
+
+@helper
+def _node(place: int, partition: int, bits: int) -> int:
+    return (place >> BLOCK_BITS << bits | partition) << BLOCK_BITS | place & _BLOCK
+
+
+@kernel
+def count_targets(targets: Offsets, count: int, bits: int, counts: Words) -> None:
+    for edge in range(count):
+        counts[targets[edge] >> BLOCK_BITS & (1 << bits) - 1] += 1
+
+
+@kernel
+def deal_edges(
+    sources: Offsets, targets: Offsets, weights: Floats, bits: int, cursors: Words, out: Edges
+) -> None:
+    for edge in range(out.size):
+        target = int(targets[edge])
+        partition = target >> BLOCK_BITS & (1 << bits) - 1
+        place = target >> BLOCK_BITS + bits << BLOCK_BITS | target & _BLOCK
+        out.words[cursors[partition]] = place << 32 | sources[edge]
+        if out.width == 2:
+            out.weights[cursors[partition] + 1] = weights[edge]
+        cursors[partition] += out.width
+
+
+@kernel
+def add_out_weights(edges: Edges, sums: Floats) -> None:
+    last = (edges.size - 1) * edges.width
+    for at in range(0, last + 1, edges.width):
+        prefetch(sums, edges.words[min(at + _AHEAD * edges.width, last)] & _LOW)
+        sums[edges.words[at] & _LOW] += edges.weights[at + 1] if edges.width == 2 else 1.0
+
+
+@kernel
+def add_shares(edges: Edges, shares: Floats, sums: Floats) -> None:
+    """Gives each target its sources' shares."""
+    last = (edges.size - 1) * edges.width
+    for at in range(0, last + 1, edges.width):
+        prefetch(shares, edges.words[min(at + _AHEAD * edges.width, last)] & _LOW)
+        weight = edges.weights[at + 1] if edges.width == 2 else 1.0
+        sums[edges.words[at] >> 32] += shares[edges.words[at] & _LOW] * weight
+
+
+class Ranks(NamedTuple):
+    ranks: Floats
+    out_weights: Floats
+    shares: Floats  # of a node's rank, for each unit of its out-weight
+    nodes: int
+
+
+@kernel
+def update_ranks(
+    state: Ranks,
+    sums: Floats,
+    places: int,
+    partition: int,
+    bits: int,
+    given: Floats,
+    totals: Floats,
+) -> None:
+    """`given` is what each node gets anyway, and the damping.
+
+    Adds to `totals` how far the ranks moved, and the rank of the nodes with no out-links.
+    """
+    moved = stuck = 0.0
+    for place in range(places):
+        node = _node(place, partition, bits)
+        if node < state.nodes:
+            rank, weight = given[0] + given[1] * sums[place], state.out_weights[node]
+            moved += abs(rank - state.ranks[node])
+            stuck += 0.0 if weight else rank
+            state.ranks[node], state.shares[node] = rank, rank / weight if weight else 0.0
+    totals[0] += moved
+    totals[1] += stuck
+
+
+@kernel
+def count_places(edges: Edges, counts: Words) -> None:
+    for at in range(edges.size):
+        counts[edges.words[at] >> 32] += 1
+
+
+@kernel
+def gather_labels(edges: Edges, labels: Offsets, cursors: Words, heard: Offsets) -> None:
+    for at in range(edges.size):
+        prefetch(labels, edges.words[min(at + _AHEAD, edges.size - 1)] & _LOW)
+        place = edges.words[at] >> 32
+        heard[cursors[place]] = labels[edges.words[at] & _LOW]
+        cursors[place] += 1
+
+
+@kernel
+def choose_labels(heard: Offsets, ends: Words, places: int, votes: Words, chosen: Offsets) -> None:
+    """The commonest that each place has heard, the least of those, or -1 if it has heard none.
+
+    `votes` is a hash table of counts over labels, four times as long as the longest list.
+    """
+    start = 0
+    for place in range(places):
+        shift = leading_zeros(2 * (ends[place] - start) | 1)
+        mask, best = (1 << 64 - shift) - 1, 0
+        for slot in range(mask + 1):
+            votes[slot] = 0
+        for at in range(start, ends[place]):
+            label = _LOW >> 1 ^ heard[at]  # the less, the greater
+            slot = heard[at] * 0x2545F4914F6CDD1D >> shift & mask
+            while (votes[slot] != 0) & (votes[slot] & _LOW != label):
+                slot = slot + 1 & mask
+            votes[slot] = (votes[slot] | label) + (1 << 32)
+            best = max(best, votes[slot])
+        chosen[place], start = _LOW >> 1 ^ best & _LOW if best else -1, ends[place]

@@ -1,0 +1,139 @@
+"""All pairs of documents that are alike enough, by prefix filtering.
+
+A document is its tokens, the rarest first. Its *rest* at a token is what the later ones could still
+add to an overlap: their number for Jaccard, their norm for cosine. Its prefix ends once the rest is
+too little by itself, so two documents that are alike share a token of both their prefixes.
+"""
+
+import math
+from typing import NamedTuple
+
+from mapside.core.cells import Floats, Offsets, Words
+from mapside.kernels.intrinsics import prefetch
+from mapside.kernels.jit import helper, kernel
+from mapside.kernels.links import SIZE, SIZE_BITS
+
+SLACK = 1e-9  # so that rounding loses no pair
+
+
+class Documents(NamedTuple):
+    starts: Words
+    tokens: Offsets
+    weights: Floats  # for cosine; a document's have norm 1
+    is_cosine: int
+    threshold: Floats  # one number
+
+
+class Prefixes(NamedTuple):
+    """For each token, the documents whose prefix has it, in order."""
+
+    spans: Words
+    documents: Offsets
+    weights: Floats
+    rests: Floats
+
+
+class Scratch(NamedTuple):
+    sums: Floats  # for each document, its overlap so far and the most that may follow; zeros
+    weights: Floats  # for each token; zeros
+    found: Offsets
+    overlaps: Floats
+
+
+@helper
+def _weight(documents: Documents, at: int) -> float:
+    return float(documents.weights[at]) if documents.is_cosine else 1.0
+
+
+@helper
+def _whole(documents: Documents, document: int) -> float:
+    size = documents.starts[document + 1] - documents.starts[document]
+    return 1.0 if documents.is_cosine else float(size)
+
+
+@helper
+def _rest(documents: Documents, mass: float) -> float:
+    return math.sqrt(max(mass, 0.0)) if documents.is_cosine else mass
+
+
+@kernel
+def find_prefixes(documents: Documents, first: int, last: int, places: Words, rests: Floats) -> int:
+    """Lists the places of these documents' prefix tokens, and the rest after each."""
+    to = 0
+    for document in range(first, last):
+        mass = rest = _whole(documents, document)
+        least, at = documents.threshold[0] * rest * (1 - SLACK), documents.starts[document]
+        while at < documents.starts[document + 1] and rest >= least:
+            mass -= _weight(documents, at) ** 2
+            rest = _rest(documents, mass + SLACK * documents.is_cosine)
+            places[to], rests[to] = at, rest
+            at, to = at + 1, to + 1
+    return to
+
+
+@helper
+def _candidates(documents: Documents, prefixes: Prefixes, own: int, work: Scratch) -> int:
+    """The earlier documents that share a prefix token, with their overlap in the prefixes."""
+    threshold, count = documents.threshold[0], 0
+    mass = rest = whole = _whole(documents, own)
+    at = documents.starts[own]
+    while at < documents.starts[own + 1] and rest >= threshold * whole * (1 - SLACK):
+        weight, span = _weight(documents, at), prefixes.spans[documents.tokens[at]]
+        mass -= weight**2
+        rest, at = _rest(documents, mass + SLACK * documents.is_cosine), at + 1
+        for entry in range(span >> SIZE_BITS, (span >> SIZE_BITS) + (span & SIZE)):
+            other = prefixes.documents[entry]
+            if other >= own:
+                break
+            work.found[count] = other
+            count += work.sums[2 * other] == 0
+            work.sums[2 * other] += weight * prefixes.weights[entry]
+            # Any other shared token is past one of the prefixes, and past this token in both.
+            if documents.is_cosine:
+                work.sums[2 * other + 1] = threshold * max(rest, prefixes.rests[entry])
+            else:
+                past_own = min(threshold * whole, prefixes.rests[entry])
+                work.sums[2 * other + 1] = max(
+                    past_own, min(rest, threshold * _whole(documents, other))
+                )
+    return count
+
+
+@kernel
+def find_similar(
+    documents: Documents,
+    prefixes: Prefixes,
+    own: int,
+    last: int,
+    work: Scratch,
+    out: Prefixes,
+    room: int,
+) -> tuple[int, int]:
+    """From the document `own` on, until `room` is passed. Returns the next one, and the pairs.
+
+    `out` gets each pair's later document in `spans`, its earlier one, and their overlap.
+    """
+    threshold, to = documents.threshold[0] * (1 - SLACK), 0
+    while own < last and to < room:
+        count, kept = _candidates(documents, prefixes, own, work), 0
+        for place in range(count):
+            other = work.found[place]
+            both = _whole(documents, own) + _whole(documents, other)
+            needed = threshold if documents.is_cosine else threshold * both / (1 + threshold)
+            work.found[kept], work.overlaps[kept] = other, needed
+            kept += work.sums[2 * other] + work.sums[2 * other + 1] >= needed
+            work.sums[2 * other] = 0
+        start, end = documents.starts[own], documents.starts[own + 1] if kept else 0
+        for at in range(start, end):
+            work.weights[documents.tokens[at]] = _weight(documents, at)
+        for place in range(kept):
+            prefetch(documents.tokens, documents.starts[work.found[min(place + 4, kept - 1)]])
+            other, overlap = work.found[place], 0.0
+            for at in range(documents.starts[other], documents.starts[other + 1]):
+                overlap += work.weights[documents.tokens[at]] * _weight(documents, at)
+            out.spans[to], out.documents[to], out.weights[to] = own, other, overlap
+            to += overlap >= work.overlaps[place]
+        for at in range(start, end):
+            work.weights[documents.tokens[at]] = 0
+        own += 1
+    return own, to

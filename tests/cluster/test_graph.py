@@ -1,0 +1,59 @@
+"""The graph jobs give on Spark what they give on one machine, where oracles check them."""
+
+import random
+
+import pytest
+from oracle import rows_of
+
+import mapside
+
+
+@pytest.fixture
+def edges(hdfs, put):
+    rng = random.Random(0)
+    lines = (
+        f"{rng.randrange(150_000)} {rng.randrange(150_000)} {rng.random():.2f}\n"
+        for _ in range(90_000)
+    )
+    return put(f"{hdfs}/edges", "# a comment\n" + "".join(lines))
+
+
+def test_components(spark, edges, write):
+    here, there = (
+        mapside.components(edges, nodes=write("n", "1\n999999\n"), **own) for own in ({}, spark)
+    )
+    assert sorted(rows_of(there)) == sorted(rows_of(here))
+    assert (there.report.largest, there.report.counts["components"]) == (
+        here.report.largest,
+        here.report.counts["components"],
+    )
+
+
+@pytest.mark.parametrize("algorithm", ["hash-min", "hash-to-min"])
+def test_the_lectures_algorithms(spark, algorithm, write):
+    write("e", "1 2\n2 3\n4 5\n")
+    here, there = (
+        mapside.components("e", algorithm=algorithm, trace=True, **own) for own in ({}, spark)
+    )
+    assert (sorted(rows_of(there)), there.report.trace) == (
+        sorted(rows_of(here)),
+        here.report.trace,
+    )
+
+
+def test_pagerank_and_communities(spark, edges):
+    here, there = (
+        dict(rows_of(mapside.pagerank(edges, iterations=3, weight=3, **own))) for own in ({}, spark)
+    )
+    assert there == pytest.approx(here, rel=1e-12)
+    here, there = (
+        dict(rows_of(mapside.communities(edges, iterations=2, **own))) for own in ({}, spark)
+    )
+    assert there == here
+
+
+def test_similar(spark, edges):
+    here, there = (
+        rows_of(mapside.similar(edges, 0.5, measure="cosine", **own)) for own in ({}, spark)
+    )
+    assert there == here != []

@@ -1,0 +1,110 @@
+"""Edge lists as people save them."""
+
+import gzip
+import random
+
+import pytest
+from oracle import rows_of
+
+import mapside
+from mapside import InputError, UsageError
+
+CLEAN = [["1", "1"], ["2", "1"], ["30", "30"], ["40", "30"]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1 2\n30 40\n",
+        "\ufeff  1   2 \r\n\r\n30\t40",
+        "1 2\r30 40\r",
+        "# Directed graph, of 4 nodes\n# FromNodeId\tToNodeId\n1\t2\n#more\n30\t40\n",
+        "#from to\n% konect\n1 2 0.5\n30 40 1e3\n",
+        "a b\n1 2\n30 40\n",
+        "1,2\n30,40\n",
+        "1;2;x\n30;40;y\n",
+        "a,b\n1,2\n30,40\n",
+        "a\tb\n1\t2\n30\t40\n",
+        "id,Target,Source\n5,2,1\n6,40,30\n",
+        '"from","to"\n"1","2"\n"30","40"\n',
+        '{"src": "1", "dst": "2"}\n{"src": "30", "dst": "40"}\n',
+        gzip.compress(b"1 2\n30 40\n"),
+    ],
+)
+def test_forms(content, write):
+    assert sorted(rows_of(mapside.components(write("edges", content)))) == CLEAN
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["ann bob\ncid dan\n", "ann,bob\ncid,dan\n", "New York\tOslo\nRome\tSan Jose\n", "0,1\n2,3\n"],
+)
+def test_a_first_row_that_may_be_a_header(content, write):
+    with pytest.raises(UsageError, match="may be a header or not; pass --no-header, or name"):
+        mapside.components(write("edges", content))
+    assert mapside.components("edges", header=False).rows == 4
+    assert mapside.components("edges", header=True).rows == 2
+
+
+def test_columns_by_name_and_number(write):
+    write("edges", "n x y\n5 ann bob\n")
+    assert rows_of(mapside.components("edges", source="y", target="x")) == [
+        ["bob", "ann"],
+        ["ann", "ann"],
+    ]
+    assert mapside.components("edges", source=2, target=3, header=False).rows == 4
+    with pytest.raises(UsageError, match="--source and --target"):
+        mapside.components("edges", header=True)
+
+
+def test_among_text_ids_only_a_lone_sign_begins_a_comment(write):
+    assert mapside.components(write("e", "#a b\n# a comment\n%c #d\n"), header=False).rows == 4
+
+
+def test_a_loop_and_a_listed_node_are_components(write, cli):
+    for nodes in "2\n8\n", "node\n2\n8\n":
+        result = mapside.components(write("e", "1 2\n7 7\n"), nodes=write("n", nodes))
+        assert rows_of(result) == [["1", "1"], ["2", "1"], ["7", "7"], ["8", "8"]]
+    write("n", "city\nNew York\n")
+    assert mapside.components(write("e.csv", "from,to\na,b\n"), nodes="n", node="city").rows == 3
+    assert cli("components", "-", input="1 2\n").stdout == "node,component\n1,1\n2,1\n"
+
+
+@pytest.mark.parametrize("verb", ["components", "pagerank", "communities"])
+@pytest.mark.parametrize("content", ["", "# nothing\n", "source,target\n"])
+def test_no_edges(verb, content, write):
+    assert getattr(mapside, verb)(write("e", content)).rows == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("# a\n1 2\n\n3\n", "line 4: 1 field"),
+        ("1 2\n" * 30 + "3 4 5\n", "line 31: 3 field"),
+        ("from,to\n1,2\n3,\n", "line 3: a node's id is missing"),
+    ],
+)
+def test_bad_rows(content, cause, write):
+    with pytest.raises(InputError, match=cause):
+        mapside.components(write("e", content))
+    assert mapside.components("e", bad_rows="bad.csv").report.counts["bad_rows"] == 1
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_words_at_every_place_in_a_block(seed, write):
+    rng = random.Random(seed)
+
+    def blank(least):
+        return "".join(rng.choices(" \t", k=rng.choice([least, 1, 1, 70])))
+
+    edges = [
+        ("0", "1"),
+        *([str(rng.getrandbits(rng.choice([9, 60, 400]))) for _ in range(2)] for _ in range(99)),
+    ]
+    lines = (
+        blank(0) + one + blank(1) + other + blank(0) + rng.choice(["\n", "\r\n", "\r", "\n \n"])
+        for one, other in edges
+    )
+    write("e", "".join(lines))
+    write("e.csv", "from,to\n" + "".join(f"{one},{other}\n" for one, other in edges))
+    assert rows_of(mapside.components("e", split_size=1000)) == rows_of(mapside.components("e.csv"))
