@@ -241,7 +241,7 @@ def test_a_table_reaches_each_node_once_or_each_task(cluster, spark, tables):
         hosts = [own.host for own in result.report.tasks]
         assert result.report.counts["shared_copies"] == len(set(hosts) if node_cache else hosts)
         assert (len(hosts), as_text(rows_of(result))) == (5, expected(tables, "left"))
-    copies = list(cluster.folder.glob("run/worker*/**/mapside/*/origin"))
+    copies = list(cluster.folder.glob("run/worker*/**/mapside/.mapside-*"))
     assert len(copies) == 2  # those of earlier jobs are gone
 
 

@@ -181,7 +181,9 @@ def test_a_folder_on_s3_that_is_half_published_cannot_be_read(s3, write, names, 
 
 def test_a_prepared_table_and_a_work_folder(remote, tables):
     mapside.prepare("r.csv", "k", f"{remote}/table")
-    joined = mapside.join("l.csv", f"{remote}/table", "k", report=f"{remote}/report.json")
+    joined = mapside.join(
+        "l.csv", f"{remote}/table", "k", strategy="disk", report=f"{remote}/r.json"
+    )
     assert as_text(rows_of(joined)) == as_text(sql_join(*tables, [0], [0], "left"))
     assert "prepared" in joined.report.plan
     job = {"mapper": lambda _, row: [(0, 1)], "reducer": lambda key, ones: [(key, sum(ones))]}

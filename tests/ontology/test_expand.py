@@ -272,9 +272,9 @@ def test_gaf(obo, write):
 def test_sssom(obo, write):
     mappings = write(
         "m.tsv",
-        "# curie_map:\n#   A: http://example.org/\n"
+        "# curie_map:\n#   A: http://example.org/\n# subject_id: no header\nA title\n"
         "object_id\tpredicate_id\tsubject_id\tpredicate_modifier\tcomment\n"
-        "A:3\tskos:exactMatch\tM:1\n"
+        "A:3\tskos:exactMatch\tM:1\n  \n"
         'M:2\towl:equivalentClass\tA:3\t\t"a\tb"\n'
         "M:3\tskos:exactMatch\tA:3\tNot\n"
         "M:4\tskos:broadMatch\tA:3\n"

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import os
 import sys
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -31,6 +33,8 @@ from mapside.storage.stores import Blocks, travelling_settings
 _GROUP = 256 * MIB  # of input, for each task after a shuffle
 _REHEARSED = 16
 _FAULTS = InputError, BudgetError, UsageError, JobError  # that a task finds in its rows
+
+_ended: deque[str] = deque(maxlen=256)
 
 
 @dataclass(frozen=True)
@@ -121,8 +125,11 @@ class SparkEngine(Engine):
         with writing(f"shared data to {cluster.shared_parent} (see --shared-dir)"):
             staging = open_staging(cluster.shared_parent)
         self._cleanup.callback(staging.close)
+        self._cleanup.callback(_ended.append, os.path.basename(staging.path))
         is_one_process = session.is_one_process(self._context.master)
-        return Shipper(Shared(staging.path, cluster.node_cache, is_one_process), cluster.blocks)
+        return Shipper(
+            Shared(staging.path, cluster.node_cache, is_one_process, tuple(_ended)), cluster.blocks
+        )
 
     @cached_property
     def _placer(self) -> Placer:

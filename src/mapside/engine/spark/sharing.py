@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
-import hashlib
 import io
 import mmap
 import os
@@ -27,7 +26,7 @@ import numpy as np
 
 from mapside.core.budget import MIB
 from mapside.core.cells import PAD
-from mapside.core.errors import StorageError, UsageError
+from mapside.core.errors import UsageError
 from mapside.engine.spark.piles import Pickler
 from mapside.operators.shuffle import Route
 from mapside.storage.files import Writer, writing
@@ -50,6 +49,7 @@ class Shared:
     folder: str
     node_cache: bool
     is_one_process: bool
+    ended: Sequence[str]  # the last jobs of this driver, whose copies may go
     counts: Counter[str] = field(default_factory=Counter)
 
     def array(self, name: str, dtype: Any, shape: tuple[int, ...]) -> np.ndarray:
@@ -83,15 +83,15 @@ class Shared:
     def _cached(self, name: str, fill: Callable[[str, Path], None]) -> Path:
         """Beside the executor's folder, which Spark deletes when the application ends."""
         root = Path(local_folder(), "" if self.is_one_process else "..", "mapside").resolve()
-        own = root / hashlib.sha256(self.folder.encode()).hexdigest()[:32]
+        own = root / os.path.basename(self.folder)
         if (path := own / name).exists():
             return path
         own.mkdir(mode=0o700, parents=True, exist_ok=True)
         with open(f"{path}.lock", "wb") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not path.exists():
-                (own / "origin").write_text(self.folder)
-                _evict(root, own)
+                for other in self.ended:
+                    shutil.rmtree(root / other, ignore_errors=True)
                 fill(name, unfinished := own / f"{name}.unfinished")
                 unfinished.rename(path)
         return path
@@ -99,14 +99,6 @@ class Shared:
 
 def local_folder() -> str:
     return os.environ["SPARK_LOCAL_DIRS"].partition(",")[0]
-
-
-def _evict(root: Path, own: Path) -> None:
-    """The copies of jobs that have ended."""
-    for other in set(root.iterdir()) - {own}:
-        with contextlib.suppress(OSError, StorageError):
-            if (origin := (other / "origin").read_text()) and not store_of(origin).status(origin):
-                shutil.rmtree(other)
 
 
 class Shipper:

@@ -45,8 +45,15 @@ class _Part:
     def read(
         self, task: Callable[[Rows], Iterable[Any]], counted: bool, batch: Batch
     ) -> Iterator[Any]:
-        ids, weights = batch.text(self.ids).flattened(), self._weights(batch)
-        missing = np.flatnonzero(ids.sizes(0) <= 0) // len(self.ids)
+        ids = batch.text(self.ids).flattened()
+        if len(missing := np.flatnonzero(ids.sizes(0) <= 0) // len(self.ids)):
+            rows, counts = np.unique(missing, return_counts=True)
+            if len(empty := rows[counts == len(self.ids)]):  # as a spreadsheet saves its last rows
+                yield from self.read(
+                    task, counted, batch.take(np.delete(np.arange(batch.rows), empty))
+                )
+                return
+        weights = self._weights(batch)
         problems = dict.fromkeys(missing.tolist(), "a node's id is missing")
         if weights is not None:
             odd = np.flatnonzero(~((weights >= 0) & (weights < 1e290))).tolist()

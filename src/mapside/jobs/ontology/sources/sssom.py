@@ -21,6 +21,7 @@ from mapside.storage.paths import PathLike
 EXACT = "exactMatch,equivalentClass,sameAs"
 
 _BOTH_WAYS = {"exactmatch", "equivalentclass", "sameas", "closematch", "relatedmatch", "hasdbxref"}
+_HEADER = re.compile(r'(?!"?\s*#).*\bsubject_id\b', re.IGNORECASE)
 _NO_TERM = "sssom:NoTermFound"
 
 
@@ -47,9 +48,9 @@ def add_mappings(job: Job, ontology: Ontology, given: PathLike, predicates: Name
 def _rows(file: InputFile) -> Iterator[tuple[str, str, str, str]]:
     texts = (io.StringIO(own.decoded(), newline=None) for own in stretches(file, TextOptions()))
     lines = enumerate(itertools.chain.from_iterable(texts), 1)
-    top, header = next(
-        ((i, own) for i, own in lines if own.strip().lstrip('"')[:1] not in "#"), (0, "")
-    )
+    top, header = next(((i, own) for i, own in lines if _HEADER.match(own)), (0, ""))
+    if not header:
+        raise InputError(f"{file.name} is not SSSOM: it has no header with subject_id")
     separator = max("\t,;", key=header.count)
     reader = csv.reader(
         itertools.chain([header], (own for _, own in lines)), delimiter=separator, strict=True
@@ -58,7 +59,7 @@ def _rows(file: InputFile) -> Iterator[tuple[str, str, str, str]]:
         columns = Columns(file.name, tuple(next(reader, ())))
         places = [columns.find(f"{name}_id") for name in ("subject", "predicate", "object")]
         modifiers = columns.matches("predicate_modifier")
-        for row in filter(any, reader):
+        for row in (own for own in reader if "".join(own).strip()):
             if len(row) <= max(places) or any(row[len(columns) :]) or "\n" in "".join(row):
                 raise csv.Error(f"{len(row)} field(s), not {len(columns)}, or a stray quote")
             subject, predicate, target = (row[place].strip() for place in places)
