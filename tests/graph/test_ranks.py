@@ -17,7 +17,7 @@ def graph(write, monkeypatch):
     def graph(seed):
         rng = random.Random(seed)
         spell = ["{}".format, "n{}".format, lambda i: str(i * 10**17)][seed % 3]
-        ids = list(map(spell, rng.sample(range(999), rng.choice([2, 30, 300]))))
+        ids = list(map(spell, rng.sample(range(9999), rng.choice([2, 30, 1300]))))
         edges = [
             (*rng.choices(ids, k=2), rng.choice([0, 1, 2.5]))
             for _ in range(len(ids) * rng.choice([1, 4]))

@@ -17,6 +17,7 @@ from mapside.formats.text import writer
 from mapside.kernels.coded import LARGE, WIDEST, Tables, fill_table, write_lines
 
 _FEW = 1 << 13
+_STEP = 1 << 17
 
 
 class _Table(NamedTuple):
@@ -78,14 +79,19 @@ class Values:
     def table(self, encoder: writer.TextEncoder) -> _Table:
         if known := self._tables.get(encoder.separator):
             return known
-        text, cells = self.text[self.offsets[0] : self.offsets[-1]], self.cells()
-        if text.min(initial=255) <= ord(",") or encoder.separator > ord(","):  # it may need quotes
-            cells = encoder.pieces(cells, [1])
-        stride = int(cells.sizes(0).max(initial=0)) + 2
+        text = self.text[self.offsets[0] : self.offsets[-1]]
+        is_plain = text.min(initial=255) > ord(",") >= encoder.separator
+
+        def rendered() -> Iterator[tuple[int, Cells]]:
+            for at in range(0, len(self), _STEP):
+                cells = self.cells(slice(at, at + _STEP))
+                yield at, cells if is_plain else encoder.pieces(cells, [1])
+
+        stride = max((int(cells.sizes(0).max()) for _, cells in rendered()), default=0) + 2
         fits = stride <= WIDEST and stride * len(self) <= max(3 * len(text), 8 << 20)
         table = _Table(buffer(stride * len(self) * fits), stride * fits)
-        if fits:
-            fill_table(cells, encoder.separator, stride, table.data)
+        for at, cells in rendered() if fits else ():
+            fill_table(cells, encoder.separator, stride, table.data[at * stride :])
         self._tables[encoder.separator] = table
         return table
 

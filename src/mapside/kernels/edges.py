@@ -10,10 +10,10 @@ from mapside.core.cells import Floats, Offsets, Words
 from mapside.kernels.intrinsics import leading_zeros, prefetch
 from mapside.kernels.jit import helper, kernel
 
-BLOCK_BITS = 6
+BLOCK_BITS = 9
 _BLOCK = (1 << BLOCK_BITS) - 1
 _LOW = (1 << 32) - 1
-_AHEAD = 48
+_AHEAD = 96
 
 
 class Edges(NamedTuple):

@@ -11,7 +11,7 @@ from mapside.core.cells import PAD, Cells, Offsets, Words
 from mapside.core.errors import BudgetError
 from mapside.formats.batch import Type
 from mapside.formats.coded import Coded, Values
-from mapside.kernels.numbering import Slots, mark_keys, move_slots, number_keys
+from mapside.kernels.numbering import Batch, Slots, guess_keys, mark_keys, move_slots, number_keys
 from mapside.operators import keys as key_encoding
 from mapside.storage.room import Room
 
@@ -55,8 +55,9 @@ class Numbering:
         cells, marks, size = keys if isinstance(keys, Marked) else Marked.of(keys)
         numbers, row = np.empty(cells.rows, np.int32), 0
         self._reserve_text(size)
+        batch = self._guessed(marks, True)
         while True:
-            row, self.count = number_keys(self._slots, self.count, True, cells, marks, row, numbers)
+            row, self.count = number_keys(self._slots, self.count, cells, batch, row, numbers)
             if row == cells.rows:
                 return numbers
             self._grow_slots() if self._slots.left[0] else self._grow_offsets()
@@ -67,7 +68,9 @@ class Numbering:
     def find(self, cells: Cells) -> Offsets:
         """Each key's number, or -1."""
         numbers = np.empty(cells.rows, np.int32)
-        number_keys(self._slots, self.count, False, cells, Marked.of(cells).marks, 0, numbers)
+        number_keys(
+            self._slots, self.count, cells, self._guessed(Marked.of(cells).marks, False), 0, numbers
+        )
         return numbers
 
     def find_string(self, string: str) -> int:
@@ -76,6 +79,12 @@ class Numbering:
     def values(self, kind: Type = None) -> Values:
         offsets = self._slots.offsets[: self.count + 1]
         return Values(self._slots.text[: offsets[-1] + PAD], offsets, kind)
+
+    def _guessed(self, marks: Words, adds: bool) -> Batch:
+        has_slots = self._slots.capacity > 1
+        guesses = np.empty(len(marks) * has_slots, np.int64)
+        guess_keys(self._slots, marks, len(guesses), guesses)
+        return Batch(marks, guesses, has_slots, adds)
 
     def _reserve_text(self, more: int) -> None:
         text, used = self._slots.text, int(self._slots.offsets[self.count])

@@ -125,13 +125,14 @@ class Graph:
         task: Callable[[Rows], Iterable[Any]],
         consume: Callable[[Any], object] | None = None,
         passes: tuple[int, int] = (1, 1),
+        split_size: int | None = None,
     ) -> None:
         """`passes` is which this is, and of how many. Only the last counts the rows."""
         job, is_last = self._job, passes[0] == passes[1]
         job.report.add("edges", 0)
         for number, part in enumerate(self._parts):
             columns = [*part.ids, *([] if part.weight is None else [part.weight])]
-            splits = part.source.scan(job.request(part.source, columns, job.budget.large_split))
+            splits = part.source.scan(job.request(part.source, columns, split_size))
             if number in self._spools:
                 splits = self._spools[number].replay()
             elif part.source.size is None and not is_last:

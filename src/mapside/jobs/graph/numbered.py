@@ -133,7 +133,10 @@ class Numbered:
                 self._shuffle.add(dealer.blob(ends, marked.rows.weights))
 
         self._graph.scan(
-            "reading the edges", lambda rows: [_Marked(Marked.of(rows.ids), rows)], add
+            "reading the edges",
+            lambda rows: [_Marked(Marked.of(rows.ids), rows)],
+            add,
+            split_size=self._job.budget.large_split,
         )
 
     def _load_apart(self, ids: Numbering, dealer: _Dealer) -> None:
