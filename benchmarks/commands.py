@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import duckdb
-from measure import Timing, checksum, fresh, median, timed
+from measure import Timing, checksum, fresh, median, scan, timed
 from tables import heading, row, verdict
 from workloads import Data
 
@@ -27,6 +27,9 @@ def digest(case: str, out: Path) -> object:
         return checksum(f"(SELECT node FROM '{out}')")
     if case.startswith(("pagerank", "jaccard", "cosine")):
         return Floats(out, 1e-5 if case == "pagerank" else 1e-6)
+    if case.endswith("table"):
+        keys = f"(SELECT row_number() OVER () || concept_id FROM {scan(out)})"
+        return checksum(scan(out)), case == "sorted table" and checksum(keys)
     files = f"{out}/part-*" if out.is_dir() else str(out)
     whole = "columns = {line: 'TEXT'}, auto_detect = false, delim = '\x01', quote = ''"
     lines = f"read_csv('{files}', {whole})"

@@ -1,7 +1,7 @@
-"""Runs one workload with one tool, as a process: contenders.py TOOL JOB_AS_JSON.
+"""Runs one query with one tool, as a process: contenders.py TOOL JOB_AS_JSON.
 
-Each peer gets the column types, all cores, a streaming sink and no order to keep. Nothing is
-imported but the tool that runs.
+The query is SQL over the tables `l` and `r`. Each peer gets the column types, all cores, a
+streaming sink and no order to keep. Nothing is imported but the tool that runs.
 """
 
 import json
@@ -10,21 +10,14 @@ import sys
 import time
 from types import SimpleNamespace
 
-
-def header(path):
-    with open(path) as file:
-        return file.readline().strip().split(",")
+DEFAULTS = {"memory": None, "in_memory": False, "line_breaks": False}
 
 
-def typed(job, path, text, integer):
-    return {name: text if name in job.text else integer for name in header(path)}
-
-
-def query(job, left, right):
-    columns = ", ".join(f'l."{name}"' if name == job.on else f'"{name}"' for name in job.select)
-    return (
-        f'SELECT {columns} FROM {left} AS l LEFT JOIN {right} AS r ON l."{job.on}" = r."{job.on}"'
-    )
+def inputs(job, text, integer):
+    """Each table's name, path and types. A folder is a glob."""
+    for name, path, columns in zip("lr", (job.left, job.right), job.columns, strict=True):
+        types = {column: text if column in job.text else integer for column in columns}
+        yield name, f"{path}/*.csv" if os.path.isdir(path) else path, types
 
 
 def run_duckdb(job, tables):
@@ -35,38 +28,40 @@ def run_duckdb(job, tables):
     if job.memory:
         db.sql(f"SET memory_limit = '{job.memory}'")
     if tables:
-        db.register("one", tables[0]).register("other", tables[1])
-        return lambda: db.sql(query(job, "one", "other")).to_arrow_table()
+        db.register("l", tables[0]).register("r", tables[1])
+        return lambda: db.sql(job.sql).to_arrow_table()
 
-    def scan(path):
-        if path.endswith(".parquet"):
-            return f"read_parquet('{path}')"
-        columns = typed(job, path, "VARCHAR", "INTEGER")
-        return f"read_csv('{path}', auto_detect = false, header = true, columns = {columns})"
+    for name, path, types in inputs(job, "VARCHAR", "INTEGER"):
+        scan = f"read_csv('{path}', auto_detect = false, header = true, columns = {types})"
+        db.sql(f"CREATE VIEW {name} AS FROM {repr(path) if path.endswith('.parquet') else scan}")
+    db.sql(f"COPY ({job.sql}) TO '{job.output}'")
 
-    db.sql(f"COPY ({query(job, scan(job.left), scan(job.right))}) TO '{job.output}'")
+
+def polars_scans(job, text):
+    import polars as pl
+
+    for name, path, types in inputs(job, text, pl.Int32):
+        source = sys.stdin.buffer.read() if path == "/dev/stdin" else path
+        yield (
+            name,
+            pl.scan_parquet(path)
+            if path.endswith(".parquet")
+            else pl.scan_csv(source, schema=types),
+        )
 
 
 def run_polars(job, tables):
     import polars as pl
 
-    def joined(left, right):
-        return left.join(right, on=job.on, how="left", maintain_order="none").select(job.select)
-
     if tables:
-        frames = [pl.from_arrow(table).lazy() for table in tables]
-        return lambda: joined(*frames).collect(engine="streaming")
+        frames = {name: pl.from_arrow(own).lazy() for name, own in zip("lr", tables, strict=True)}
+        return lambda: pl.SQLContext(frames).execute(job.sql).collect(engine="streaming")
 
-    def scan(path):
-        if path.endswith(".parquet"):
-            return pl.scan_parquet(path)
-        return pl.scan_csv(path, schema=typed(job, path, pl.String, pl.Int32))
-
-    rows = joined(scan(job.left), scan(job.right))
+    rows = pl.SQLContext(dict(polars_scans(job, pl.String))).execute(job.sql)
     if job.output.endswith(".parquet"):
         rows.sink_parquet(job.output, maintain_order=False, compression="snappy")
     else:
-        rows.sink_csv(job.output, maintain_order=False)
+        rows.sink_csv(job.output, maintain_order="ORDER BY" in job.sql)
 
 
 def run_chdb(job, tables):
@@ -75,22 +70,24 @@ def run_chdb(job, tables):
     settings = "join_use_nulls = 1, format_csv_null_representation = ''"
     if job.memory:
         settings += ", max_bytes_before_external_join = 300000000"
+
+    def over(scans):
+        sql = job.sql.replace("FROM l", f"FROM {scans[0]} AS l")
+        return sql.replace("JOIN r", f"JOIN {scans[1]} AS r")
+
     if tables:
         globals().update(one=tables[0], other=tables[1])
-        sql = f"{query(job, 'Python(one)', 'Python(other)')} SETTINGS {settings}"
+        sql = f"{over(['Python(one)', 'Python(other)'])} SETTINGS {settings}"
         return lambda: chdb.query(sql, "ArrowTable")
 
-    def scan(path):
-        if path.endswith(".parquet"):
-            return f"file('{path}', Parquet)"
-        columns = ", ".join(map(" ".join, typed(job, path, "String", "Int32").items()))
-        return f"file('{path}', CSVWithNames, '{columns}')"
-
+    scans = [
+        f"file('{path}', Parquet)"
+        if path.endswith(".parquet")
+        else f"file('{path}', CSVWithNames, '{', '.join(map(' '.join, types.items()))}')"
+        for _, path, types in inputs(job, "String", "Int32")
+    ]
     kind = "Parquet" if job.output.endswith(".parquet") else "CSVWithNames"
-    select = query(job, scan(job.left), scan(job.right)).replace(
-        f'l."{job.on}"', f'l."{job.on}" AS "{job.on}"', 1
-    )
-    chdb.query(f"{select} INTO OUTFILE '{job.output}' FORMAT {kind} SETTINGS {settings}")
+    chdb.query(f"{over(scans)} INTO OUTFILE '{job.output}' FORMAT {kind} SETTINGS {settings}")
 
 
 def run_datafusion(job, tables):
@@ -98,27 +95,45 @@ def run_datafusion(job, tables):
     import pyarrow as pa
 
     config, runtime = datafusion.SessionConfig(), datafusion.RuntimeEnvBuilder()
+    config = config.set("datafusion.catalog.newlines_in_values", str(job.line_breaks).lower())
     if job.memory:  # its hash join cannot spill
         config = config.set("datafusion.optimizer.prefer_hash_join", "false")
         runtime = runtime.with_disk_manager_os().with_fair_spill_pool(700_000_000)
     context = datafusion.SessionContext(config, runtime)
-    for i, (name, path) in enumerate([("one", job.left), ("other", job.right)]):
+    for i, (name, path, types) in enumerate(inputs(job, pa.string(), pa.int32())):
         if tables:
             context.register_record_batches(name, [tables[i].to_batches()])
         elif path.endswith(".parquet"):
             context.register_parquet(name, path)
         else:
-            schema = pa.schema(typed(job, path, pa.string(), pa.int32()))
-            context.register_csv(name, path, schema=schema)
-    sql = query(job, "one", "other")
+            packed = {"file_extension": ".gz", "file_compression_type": "gzip"}
+            options = packed if path.endswith(".gz") else {}
+            context.register_csv(name, path, schema=pa.schema(types), **options)
     if tables:
-        return lambda: context.sql(sql).to_arrow_table()
+        return lambda: context.sql(job.sql).to_arrow_table()
     options = (
         "'format.compression' 'snappy'"
         if job.output.endswith(".parquet")
         else "'format.has_header' 'true'"
     )
-    context.sql(f"COPY ({sql}) TO '{job.output}' OPTIONS ({options})").collect()
+    context.sql(f"COPY ({job.sql}) TO '{job.output}' OPTIONS ({options})").collect()
+
+
+def run_scipy(job, tables):
+    """The components of the left table's two keys, which Polars reads and numbers."""
+    import polars as pl
+    from graph_peers import matrix
+    from scipy.sparse.csgraph import connected_components
+
+    _, scan = next(polars_scans(job, pl.String))
+    edges = scan.select(pl.col("concept_id", "element_id").cast(pl.Categorical)).collect()
+    ids = edges["concept_id"].dtype.categories.to_series()
+    one, other = (own.to_physical().to_numpy().view("i4") for own in edges)
+    labels = connected_components(matrix(len(ids), one, other, "f8"), connection="weak")[1]
+    nodes = pl.DataFrame({"node": ids, "label": labels})
+    shortest = nodes.filter((size := pl.col("node").str.len_bytes()) == size.min().over("label"))
+    names = shortest.group_by("label").agg(component=pl.col("node").min())
+    nodes.join(names, "label").drop("label").write_csv(job.output)
 
 
 def run_python(job, tables):
@@ -156,7 +171,8 @@ def in_memory(run, job):
 
 
 if __name__ == "__main__":
-    tool, job = globals()[f"run_{sys.argv[1]}"], SimpleNamespace(**json.loads(sys.argv[2]))
+    tool = globals()[f"run_{sys.argv[1]}"]
+    job = SimpleNamespace(**DEFAULTS | json.loads(sys.argv[2]))
     in_memory(tool, job) if job.in_memory else tool(job, None)
     sys.stdout.flush()
     os._exit(0)  # nobody is charged for tearing down

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import duckdb
-from workloads import IN_MEMORY, Workload
+from workloads import IN_MEMORY, Workload, names_in
 
 MAPSIDE = str(Path(sys.executable).with_name("mapside"))
 PEERS = ["duckdb", "polars", "chdb", "datafusion"]
@@ -80,7 +80,8 @@ def run_once(
         command = join_command(job, output)
     else:
         more = {"scratch": scratch, "output": output, "in_memory": in_memory, "checked": check}
-        more |= {"output_size": size, "types": declared_types(job)}
+        more |= {"output_size": size, "types": declared_types(job), "sql": job.sql}
+        more["columns"] = [names_in(job.left), names_in(job.right)]
         spec = json.dumps(asdict(job) | more, default=str)
         command = [sys.executable, Path(__file__).with_name("contenders.py"), tool, spec]
     timing, printed = timed(command)

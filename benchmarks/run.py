@@ -9,11 +9,13 @@ from pathlib import Path
 import graphs
 import mapreduce
 import ontology
+import scale
 from cluster import TARGETS, on_cluster
 from commands import compare
 from grid import grid
 from measure import MAPSIDE, PEERS, Timing, fresh, join_command, median, race, timed
 from tables import heading, row, verdict
+from width import SHAPES, VERBS, width
 from workloads import IN_MEMORY, WORKLOADS, Data, expand
 
 import mapside
@@ -100,18 +102,20 @@ EXTRAS = {
     "prepared": prepared,
     "grid": grid,
     "growth": growth,
+    "billion": scale.billion,
     "start-up": start_up,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    everything = [*WORKLOADS, *CASES, *EXTRAS, *(f"spark-{name}" for name in TARGETS)]
+    everything = [*WORKLOADS, *CASES, *EXTRAS, "width", *(f"spark-{name}" for name in TARGETS)]
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(everything)}; default: all")
     parser.add_argument("--data", type=Path, default=Path(__file__).with_name("data"))
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--scale", type=float, default=1, help="0.001 gives 10,000 annotations")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", nargs="*", default=[], choices=[*VERBS, *SHAPES], help="of width")
     parser.add_argument("--skip", nargs="*", default=[], help="peers to leave out")
     given = parser.parse_args()
     names = given.names or everything
@@ -126,6 +130,8 @@ def main() -> None:
         compare(cases, data, given.rounds, given.skip)
     if jobs := [name.removeprefix("spark-") for name in names if name.startswith("spark-")]:
         on_cluster(jobs, data, given.rounds, given.skip)
+    if "width" in names:
+        width(given.only, data, given.rounds, given.skip)
     for name in filter(EXTRAS.__contains__, names):
         EXTRAS[name](data, given.rounds)
 

@@ -23,6 +23,21 @@ class Workload:
     text: list[str] = field(default_factory=list)
     memory: str | None = None
 
+    @property
+    def sql(self) -> str:
+        columns = (
+            f"l.{name} AS {name}" if name == self.on else f'"{name}"' for name in self.select
+        )
+        return f"SELECT {', '.join(columns)} FROM l LEFT JOIN r ON l.{self.on} = r.{self.on}"
+
+
+def names_in(path: Path) -> list[str]:
+    """Of a CSV file. Parquet tells a peer its own."""
+    if path.suffix == ".parquet":
+        return []
+    with path.open() as file:
+        return file.readline().strip().replace('"', "").split(",")
+
 
 @dataclass
 class Data:
@@ -43,7 +58,7 @@ class Data:
         options |= {"seed": self.seed, "scale": self.scale, "overwrite": True}
         return self.made(name, lambda path: mapside.generate(table, output=path, **options))
 
-    def queried(self, name: str, query: str) -> Path:
+    def queried(self, name: str, query: str, quote_all: bool = False) -> Path:
         """In a query, `pick(i, salt, n)` is a seeded number below n."""
 
         def make(path: Path) -> None:
@@ -53,9 +68,7 @@ class Data:
                     "CREATE MACRO pick(i, salt, n) AS "
                     f"(hash(hash(i + salt * 1e10::BIGINT), {self.seed}) % n::UBIGINT)::BIGINT"
                 )
-                db.sql(query).write_parquet(str(path)) if path.suffix == ".parquet" else db.sql(
-                    query
-                ).write_csv(str(path))
+                db.sql(query).write_csv(str(path), quoting="all" if quote_all else None)
 
         return self.made(name, make)
 

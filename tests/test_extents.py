@@ -7,9 +7,9 @@ from oracle import csv_text, mysql_text
 
 from mapside import InputError
 from mapside.core.budget import MIB
-from mapside.engine.spark.placement import deal, preferred_hosts, split_size
+from mapside.engine.spark.placement import preferred_hosts, split_size
 from mapside.formats.choose import open_source
-from mapside.formats.extents import collect_here
+from mapside.formats.extents import collect_here, deal
 from mapside.formats.source import Request
 from mapside.formats.survey import settled
 from mapside.formats.text.options import TextOptions

@@ -1,4 +1,4 @@
-"""Joins, sorts and MapReduce over files of any size: a function for each verb of the command."""
+"""Joins, MapReduce, graph and ontology jobs: a function for each verb of the command."""
 
 import importlib
 
@@ -14,6 +14,7 @@ from mapside.core.errors import (
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mapside.core.report import Report
+    from mapside.experiments import experiment
     from mapside.jobs.blocks import blocks
     from mapside.jobs.count import count
     from mapside.jobs.fill import fill
@@ -54,6 +55,7 @@ __all__ = [
     "components",
     "count",
     "expand",
+    "experiment",
     "fill",
     "generate",
     "index",
@@ -69,6 +71,7 @@ __all__ = [
 _HOMES = {
     "Report": "core.report",
     "Input": "jobs.mapreduce.inputs",
+    "experiment": "experiments",
     "Index": "jobs.ontology.search",
 }
 _HOMES |= {

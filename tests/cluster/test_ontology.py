@@ -24,7 +24,7 @@ def test_closure_and_expand(spark, hdfs):
         order = [(name, "ascending") for name in here.columns]
         assert there.to_arrow().sort_by(order) == here.to_arrow().sort_by(order)
         assert there.report.counts.items() >= here.report.counts.items()
-        assert len({own.host for own in there.report.tasks}) == 2
+        assert len({own.host for own in there.report.tasks if own.host}) == 2
 
 
 def test_annotate_and_index(spark, s3):

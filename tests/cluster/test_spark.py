@@ -85,7 +85,7 @@ def test_each_kind_of_input(spark, tables, write, s3, put):
         size = os.path.getsize("a.parquet") // 3 if given is parquet else 400_000
         result = mapside.join(given, "r.csv", "k", split_size=size, **spark)
         assert as_text(rows_of(result)) == expected(tables, "left")
-        assert len(result.report.tasks) > 2
+        assert sum(bool(own.host) for own in result.report.tasks) > 2
     assert "skipped 1 comment" in result.report.notes[0]
 
 
@@ -238,7 +238,7 @@ def test_a_table_reaches_each_node_once_or_each_task(cluster, spark, tables):
         result = mapside.join(
             "l.csv", "r.csv", "k", split_size=300_000, node_cache=node_cache, **spark
         )
-        hosts = [own.host for own in result.report.tasks]
+        hosts = [own.host for own in result.report.tasks if own.host]
         assert result.report.counts["shared_copies"] == len(set(hosts) if node_cache else hosts)
         assert (len(hosts), as_text(rows_of(result))) == (5, expected(tables, "left"))
     copies = list(cluster.folder.glob("run/worker*/**/mapside/.mapside-*"))

@@ -18,6 +18,7 @@ from mapside.cli.communities import communities
 from mapside.cli.components import components
 from mapside.cli.count import count
 from mapside.cli.expand import expand
+from mapside.cli.experiment import experiment
 from mapside.cli.fill import fill
 from mapside.cli.generate import generate
 from mapside.cli.index import index
@@ -52,6 +53,7 @@ from mapside.cli.terminal import printable
         pagerank,
         communities,
         similar,
+        experiment,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

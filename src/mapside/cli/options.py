@@ -116,6 +116,6 @@ running = group(
     text("--block-size", "SIZE", "Of files written to HDFS. Default: the cluster's."),
     text("--replication", "N", "Of files written to HDFS. Default: the cluster's.", type=int),
     flag("--overwrite", "Replace outputs that exist."),
-    text("--report", "FILE.json", "Also write the account here."),
+    text("--report", "FILE", "Also write the account: a page if FILE is .html, else JSON."),
     flag("--quiet", "Print nothing but errors."),
 )

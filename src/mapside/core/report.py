@@ -24,15 +24,27 @@ class Tally:
 
 @dataclass(frozen=True)
 class TaskRecord:
-    """The attempt of a cluster's task that counted."""
+    """The attempt of a task that counted, or some short tasks that one worker ran in a row."""
 
     phase: str
-    task: int
-    attempt: int  # from 0; a later one is a backup or a rerun
-    host: str
-    preferred_hosts: Sequence[str]
+    host: str  # empty for this process
     began: float  # in seconds since 1970, by that host's clock
     seconds: float
+    longest: float  # of its tasks
+    count: int = 1
+    attempt: int = 0  # a later one is a backup or a rerun
+    preferred_hosts: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class ShuffleRecord:
+    """Sizes are in bytes, of the partitions that have rows."""
+
+    name: str
+    partitions: int
+    size: int
+    median: int
+    largest: int
 
 
 @dataclass
@@ -43,6 +55,7 @@ class Report:
     counters: dict[str, int] = field(default_factory=dict)  # the user's own
     notes: list[str] = field(default_factory=list)
     phases: dict[str, float] = field(default_factory=dict)  # in seconds
+    began: float = 0.0  # in seconds since 1970
     seconds: float = 0.0
     workers: int = 0
     memory_budget: int = 0
@@ -50,20 +63,23 @@ class Report:
     largest: list[int] = field(default_factory=list)  # the sizes of a graph's largest groups
     trace: list[str] = field(default_factory=list)
     tasks: list[TaskRecord] = field(default_factory=list)
+    shuffles: list[ShuffleRecord] = field(default_factory=list)
 
     def add(self, name: str, count: int) -> None:
         self.counts[name] = self.counts.get(name, 0) + count
 
-    def __str__(self) -> str:
-        """The closing account."""
-        lines = [
+    def shown_counts(self) -> list[tuple[str, str]]:
+        return [
             (name.replace("_", " "), show_size(count) if "bytes" in name else f"{count:,}")
             for name, count in self.counts.items()
-        ]
+        ] + [("largest", "; ".join(f"{size:,}" for size in self.largest))] * bool(self.largest)
+
+    def __str__(self) -> str:
+        """The closing account."""
+        lines = self.shown_counts()
         lines += [
             ("counter", f"{name}: {count:,}") for name, count in sorted(self.counters.items())
         ]
-        lines += [("largest", "; ".join(f"{size:,}" for size in self.largest))] * bool(self.largest)
         lines += [("plan", self.plan)] if self.plan else []
         lines += [("time", f"{self.seconds:.2f} s"), *(("note", note) for note in self.notes)]
         return aligned(lines)

@@ -9,6 +9,7 @@ import numpy as np
 from mapside.core.budget import MIB, Budget
 from mapside.engine import Engine, Task
 from mapside.engine.threads import in_order
+from mapside.engine.timeline import Timeline
 from mapside.formats.sink import Chunk, NewPart, Sink
 from mapside.operators.shuffle import Blob
 from mapside.storage.commit import Target
@@ -18,6 +19,7 @@ class LocalEngine(Engine):
     def __init__(self, budget: Budget, temp_dir: str | None) -> None:
         super().__init__(budget, temp_dir)
         keep_freed_memory(budget)
+        self._timeline = Timeline(self.tasks)
 
     def run(
         self,
@@ -27,7 +29,8 @@ class LocalEngine(Engine):
         sink: Sink[Target] | None,
         cancel: Callable[[], None] | None = None,
     ) -> Generator[Any, None, None]:
-        with contextlib.closing(in_order(task, splits, self.budget, cancel)) as results:
+        timed = self._timeline.timing(phase, task)
+        with contextlib.closing(in_order(timed, splits, self.budget, cancel)) as results:
             for result in results:
                 if isinstance(result, Chunk | NewPart):
                     assert sink

@@ -9,10 +9,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from mapside.core.report import Tally
+from mapside.storage.compression import split_suffixes
 from mapside.storage.inputs import InputFile, total_size
+from mapside.storage.paths import absolute
 
 if TYPE_CHECKING:
     from mapside.formats.survey import Survey
+
+OPENING = 1 << 16  # a further file takes as long as this many bytes
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,25 @@ def collect_here(
 
 def whole(files: Sequence[InputFile]) -> list[Extent]:
     return [Extent(file, place, place) for place, file in enumerate(files)]
+
+
+def deal(files: Sequence[InputFile], size: int, whole: bool) -> list[list[Extent]]:
+    """Each task's extents: a stretch of a large file, or several small files."""
+    tasks: list[list[Extent]] = []
+    numbers, room = itertools.count(), 0
+    for place, listed in enumerate(files):
+        file, start, end = replace(listed, absolute_path=absolute(listed.path)), 0, listed.size or 0
+        while True:
+            if room <= 0:
+                tasks.append([])
+                room = size
+            stop = end if whole or split_suffixes(file.path)[1] else min(start + room, end)
+            tasks[-1].append(Extent(file, place, next(numbers), start, stop))
+            room, start = room - (stop - start), stop
+            if stop == end:
+                break
+        room -= OPENING
+    return tasks
 
 
 def changed(

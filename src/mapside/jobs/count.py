@@ -5,10 +5,9 @@ from typing import Any, Unpack
 
 from mapside.core.report import Tally
 from mapside.formats.batch import Batch
-from mapside.formats.text.options import TextOptions
 from mapside.jobs.inputs import open_input
 from mapside.jobs.job import Job
-from mapside.jobs.options import Running, verb
+from mapside.jobs.options import ReadAndRun, apart, verb
 from mapside.storage.paths import PathLike
 
 
@@ -16,16 +15,11 @@ from mapside.storage.paths import PathLike
 def count(
     source: Any,
     *,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    quote: str | None = None,
-    encoding: str | None = None,
-    dialect: str | None = None,
     bad_rows: PathLike | None = None,
-    **running: Unpack[Running],
+    **common: Unpack[ReadAndRun],
 ) -> int:
     """The records below the header. Blank lines do not count, and a quoted line break ends none."""
-    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    options, running = apart(common)
     with Job("count", bad_rows=bad_rows, **running) as job:
         table = open_input(job, source, "the table", options, ())
         job.stage()

@@ -14,10 +14,9 @@ from mapside.formats.batch import Batch
 from mapside.formats.sink import Encoder
 from mapside.formats.source import Split
 from mapside.formats.spool import Spool
-from mapside.formats.text.options import TextOptions
 from mapside.jobs.inputs import open_input
 from mapside.jobs.job import STOP, Job
-from mapside.jobs.options import Running, verb
+from mapside.jobs.options import ReadAndRun, apart, verb
 from mapside.jobs.result import Result
 from mapside.storage.paths import PathLike
 
@@ -39,16 +38,11 @@ def fill(
     rows: int,
     *,
     output: PathLike | None = None,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    quote: str | None = None,
-    encoding: str | None = None,
-    dialect: str | None = None,
-    **running: Unpack[Running],
+    **common: Unpack[ReadAndRun],
 ) -> Result:
     """Writes exactly `rows` rows: those of `source`, from its first again as often as it takes."""
     check_at_least("the number of rows", rows, 0)
-    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    options, running = apart(common)
     with Job("fill", output, **running) as job:
         table = open_input(job, source, "the table", options, ())
         columns = range(len(table.columns))

@@ -81,6 +81,7 @@ class Job:
         self.closes(self.engine)
         self.outputs = self.closes(Outputs(options, bad_rows))
         self.report = Report(name, memory_budget=self.driver.budget.total)
+        self.report.began = time.time() - self.elapsed
         self._uses_stores(self.places)
 
     def __enter__(self) -> Self:
@@ -206,7 +207,7 @@ class Job:
                 if isinstance(result, Tally):
                     self.count(result)
                     done += result.consumed
-                    self._log(PROGRESS, phase, done=done, total=total, unit=unit)
+                    self.progress(phase, done, total, unit)
                 elif consume and consume(result) is STOP:
                     break
         self.report.phases[phase] = self.report.phases.get(phase, 0) + time.perf_counter() - began
@@ -220,6 +221,9 @@ class Job:
         if tally.bad:
             self.outputs.set_aside(tally.bad)
 
+    def progress(self, phase: str, done: float, total: int | None, unit: str) -> None:
+        self._log(PROGRESS, phase, done=done, total=total, unit=unit)
+
     def trace(self, line: str) -> None:
         self.report.trace.append(line)
         self._log(logging.INFO, line)
@@ -231,7 +235,9 @@ class Job:
         self.count(Tally(+counts))
         noted = [note for source in self._sources for note in source.notes]
         report.notes = list(dict.fromkeys(noted + report.notes))
-        report.workers, report.tasks = self.engine.slots, self.engine.tasks
+        report.workers = self.engine.slots
+        report.tasks = [own for engine in self._engines for own in engine.tasks]
+        report.shuffles = [own.record() for own in self._shuffles if own.sizes.any()]
         report.seconds, report.peak_memory = self.elapsed, machine.peak_memory()
         self.outputs.commit(report)
         self._log(logging.INFO, str(report))
@@ -243,6 +249,10 @@ class Job:
         self.report.add("rows_written", self.sink.rows)
         return Result(self.sink, self.commit(), self._folder)
 
+    @property
+    def _engines(self) -> Iterable[Engine]:
+        return dict.fromkeys([self.driver, self.engine])
+
     def _uses_stores(self, paths: Iterable[str]) -> None:
         for store in stores_of(paths):
             self._uses_library(store.name, store.overhead)
@@ -251,7 +261,7 @@ class Job:
         """Its memory comes off the budget once, however many inputs and outputs use it."""
         if overhead and name not in self._libraries:
             self._libraries[name] = overhead
-            for engine in {self.driver, self.engine}:
+            for engine in self._engines:
                 engine.budget = engine.budget.less(overhead, name)
 
     def _log(self, level: int, message: str, **extra: object) -> None:

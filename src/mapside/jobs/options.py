@@ -5,11 +5,12 @@ from __future__ import annotations
 import inspect
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, TypedDict, TypeVar
 
 from mapside.core.budget import parse_size
 from mapside.core.errors import UsageError, check_at_least, check_choice
+from mapside.formats.text.options import TextOptions
 from mapside.storage.paths import PathLike, local_path
 from mapside.storage.stores import Blocks
 
@@ -34,6 +35,22 @@ class Running(TypedDict, total=False):
     overwrite: bool
     report: PathLike | None
     quiet: bool
+
+
+class ReadAndRun(Running, total=False):
+    """With `TextOptions` too, for a job that reads tables."""
+
+    header: bool | None
+    delimiter: str | None
+    quote: str | None
+    encoding: str | None
+    dialect: str | None
+
+
+def apart(given: ReadAndRun) -> tuple[TextOptions, Running]:
+    rest: Any = dict(given)
+    text = {own.name: rest.pop(own.name) for own in fields(TextOptions) if own.name in rest}
+    return TextOptions(**text), rest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,9 +89,11 @@ class Options:
 
 
 def verb(function: Verb) -> Verb:
-    """Shows the options that a public function takes as `**running`, to `help` and to notebooks."""
+    """Spells out the options behind a public function's `**`, for `help` and for notebooks."""
     own = inspect.signature(function)
     *named, rest = own.parameters.values()
-    named += inspect.signature(Options).parameters.values()
-    function.__signature__ = own.replace(parameters=named + [rest] * (rest.name != "running"))  # type: ignore[attr-defined]
+    for options in [TextOptions] * (rest.name != "running") + [Options]:
+        common = inspect.signature(options).parameters.values()
+        named += (option.replace(kind=option.KEYWORD_ONLY) for option in common)
+    function.__signature__ = own.replace(parameters=named + [rest] * (rest.name == "functions"))  # type: ignore[attr-defined]
     return function

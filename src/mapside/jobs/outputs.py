@@ -64,7 +64,7 @@ class Outputs:
             self._bad_rows.finish()
             report.add("bad_rows", self._bad_rows.rows)
         if self._report:
-            self._report.open().write(json.dumps(asdict(report), indent=2).encode() + b"\n")
+            self._report.open().write(_rendered(report, self._report.given))
         for target in self._targets:
             target.seal()
         for target in self._targets:
@@ -73,3 +73,11 @@ class Outputs:
     def close(self) -> None:
         for target in self._targets:
             target.close()
+
+
+def _rendered(report: Report, name: str) -> bytes:
+    if not name.lower().endswith((".html", ".htm")):
+        return json.dumps(asdict(report), indent=2).encode() + b"\n"
+    from mapside.formats.pages.report import report_page
+
+    return report_page(report)

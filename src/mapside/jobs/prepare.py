@@ -10,11 +10,10 @@ from mapside.core.report import Report, Tally
 from mapside.formats.batch import Batch
 from mapside.formats.sample import Sample
 from mapside.formats.source import Request, Source
-from mapside.formats.text.options import TextOptions
 from mapside.jobs import tables
 from mapside.jobs.inputs import declare_types, open_input
 from mapside.jobs.job import Job
-from mapside.jobs.options import Running, verb
+from mapside.jobs.options import ReadAndRun, apart, verb
 from mapside.kernels.spans import count_bytes
 from mapside.operators.keys import Key
 from mapside.operators.prepared import TableSaver
@@ -32,20 +31,15 @@ def prepare(
     trim: bool = False,
     ignore_case: bool = False,
     types: Pairs | None = None,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    quote: str | None = None,
-    encoding: str | None = None,
-    dialect: str | None = None,
     bad_rows: PathLike | None = None,
-    **running: Unpack[Running],
+    **common: Unpack[ReadAndRun],
 ) -> Report:
     """Saves `right`, keyed by `on`, in the folder `output`, which `join` then takes as its right.
 
     `select` keeps only these columns beside the key. Later joins inherit `trim` and `ignore_case`.
     """
     names = parse_names("--on", on)
-    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    options, running = apart(common)
     with Job("prepare", output, bad_rows, **running) as job:
         source = open_input(job, right, "the table", options, names)
         declare_types([source], types)

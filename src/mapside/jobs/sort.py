@@ -17,11 +17,10 @@ from mapside.formats.batch import Batch
 from mapside.formats.sample import Sample
 from mapside.formats.sink import Encoder
 from mapside.formats.source import Request, Source
-from mapside.formats.text.options import TextOptions
 from mapside.formats.text.writer import TextEncoder
 from mapside.jobs.inputs import declare_types, open_input
 from mapside.jobs.job import Job
-from mapside.jobs.options import Running, verb
+from mapside.jobs.options import ReadAndRun, apart, verb
 from mapside.jobs.result import Result
 from mapside.kernels.spans import count_bytes
 from mapside.operators.keys import Key
@@ -37,13 +36,8 @@ def sort(
     *,
     output: PathLike | None = None,
     types: Pairs | None = None,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    quote: str | None = None,
-    encoding: str | None = None,
-    dialect: str | None = None,
     bad_rows: PathLike | None = None,
-    **running: Unpack[Running],
+    **common: Unpack[ReadAndRun],
 ) -> Result:
     """Sorts rows by the columns `by`; `-name` is descending. Equal rows keep their order.
 
@@ -51,7 +45,7 @@ def sort(
     """
     given = parse_names("--by", by)
     names = [name.removeprefix("-") for name in given]
-    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    options, running = apart(common)
     with Job("sort", output, bad_rows, **running) as job:
         table = open_input(job, source, "the table", options, names)
         declare_types([table], types)

@@ -31,6 +31,7 @@ _MODULES = (
     "integers",
     "keys",
     "lines",
+    "parquet",
     "records",
     "render",
     "scan",

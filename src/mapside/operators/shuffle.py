@@ -15,6 +15,7 @@ import numpy as np
 from mapside.core.budget import MIB
 from mapside.core.cells import PAD, Bytes, Cells, Words, buffer, cells_of
 from mapside.core.pages import Pages
+from mapside.core.report import ShuffleRecord
 from mapside.kernels.records import SLACK, plan_records, scatter, write_records
 from mapside.operators.keys import Keys
 from mapside.operators.records import Records
@@ -191,6 +192,11 @@ class Shuffle:
         for run in self.runs:
             if not isinstance(run.place, int):
                 run.place.release(int(run.bounds[partition + 1]))
+
+    def record(self) -> ShuffleRecord:
+        sizes = sorted(filter(None, self.sizes.tolist()))
+        name = self.route.shuffle.rpartition(" ")[0]
+        return ShuffleRecord(name, len(sizes), sum(sizes), sizes[len(sizes) // 2], sizes[-1])
 
     def close(self) -> None:
         self.runs, self.held = [], 0

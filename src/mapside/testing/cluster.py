@@ -24,6 +24,7 @@ from typing import Any, Self
 import psutil
 
 from mapside.core.errors import MapsideError
+from mapside.core.machine import usable_cores
 from mapside.storage.stores import store_of
 
 HOST = "127.0.0.1"
@@ -48,23 +49,27 @@ def fetch_hadoop(folder: Path) -> None:
 class Cluster:
     """`master`, `hdfs` and `s3` are its addresses, and `env` is what a client needs."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.resolve()
+    def __init__(self, folder: Path, *, s3: bool = True) -> None:
+        self.folder, self._with_s3 = folder.resolve(), s3
+        self.slots = 2 * max(usable_cores() // 2, 1)
         self._jars = Path(os.environ.get("HADOOP_JARS") or self.folder / "jars").resolve()
         self._servers: dict[str, subprocess.Popen[bytes]] = {}
         self._commands: dict[str, tuple[list[str], dict[str, str]]] = {}
         self._ports = _free_ports(32)
-        spark, hdfs, s3, self._spark_page, self._hdfs_page = (self._ports.pop() for _ in range(5))
+        spark, hdfs, s3_port, self._spark_page, self._hdfs_page = (
+            self._ports.pop() for _ in range(5)
+        )
         self.master, self.hdfs = f"spark://{HOST}:{spark}", f"hdfs://{HOST}:{hdfs}"
         self.s3 = "s3://mapside"
-        self.env = {
-            "AWS_ENDPOINT_URL": f"http://{HOST}:{s3}",
+        self.env = {"SPARK_LOCAL_IP": HOST}
+        s3_env = {
+            "AWS_ENDPOINT_URL": f"http://{HOST}:{s3_port}",
             "AWS_ACCESS_KEY_ID": secrets.token_hex(8),
             "AWS_SECRET_ACCESS_KEY": secrets.token_hex(16),
             "AWS_DEFAULT_REGION": "us-east-1",
             "AWS_EC2_METADATA_DISABLED": "true",
-            "SPARK_LOCAL_IP": HOST,
         }
+        self.env |= s3_env if s3 else {}
 
     def __enter__(self) -> Self:
         """Also puts `env` into this process's environment, until the cluster stops."""
@@ -73,7 +78,8 @@ class Cluster:
             (self.folder / "run").mkdir(mode=0o700, parents=True)
             stack.callback(_set_environment, {name: os.environ.get(name) for name in self.env})
             fetch_hadoop(self._jars)
-            self._start_s3()
+            if self._with_s3:
+                self._start_s3()
             self._start_hdfs()
             self._start_spark()
             _set_environment(self.env)
@@ -86,12 +92,14 @@ class Cluster:
 
     def wait(self) -> None:
         """Until every server answers."""
-        s3: Any = store_of(self.s3)
         state = "jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState"
         self._until("Spark", lambda: _page(self._spark_page, "json/")["aliveworkers"] == 2)
         self._until(
             "HDFS", lambda: _page(self._hdfs_page, state)["beans"][0]["NumLiveDataNodes"] == 3
         )
+        if not self._with_s3:
+            return
+        s3: Any = store_of(self.s3)
         self._until(
             "S3",
             lambda: (
@@ -221,7 +229,7 @@ class Cluster:
             SPARK_MASTER_OPTS="-Dspark.master.rest.enabled=false",
             **env,
         )
-        cores = max((os.cpu_count() or 2) // 2, 1)
+        cores = self.slots // 2
         for number, node in enumerate(NODES[:2]):
             own = run / f"worker{number}"
             self._start(

@@ -211,7 +211,9 @@ class SparkEngine(Engine):
             self.counts += own.counts
             hosts = work.hosts[index] if work.hosts else []
             self.tasks.append(
-                TaskRecord(phase, index, own.attempt, own.host, hosts, own.began, own.seconds)
+                TaskRecord(
+                    phase, own.host, own.began, own.seconds, own.seconds, 1, own.attempt, hosts
+                )
             )
         return [outcomes[index] for index in range(tasks)]
 

@@ -22,7 +22,7 @@ _DEFAULTS = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
 }
-_ON_ONE_MACHINE = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
+ON_ONE_MACHINE = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
 
 _started: list[Any] = []
 
@@ -33,14 +33,18 @@ def context_of(engine: Any, master: str | None, workers: int | None) -> Any:
         raise UsageError(
             "a Spark Connect session has no RDDs; use spark-submit or a classic session"
         )
-    context = SparkContext._active_spark_context
+    context = running()
     if engine != "spark":
         context = getattr(engine, "sparkContext", engine)
         if not isinstance(context, SparkContext) or context._jsc is None:
             raise UsageError("the engine is local, spark, or a SparkSession that is running")
     if context and master not in (None, context.master):
         raise UsageError(f"Spark is already running on {context.master}; leave out --master")
-    return context or _start(master, workers)
+    return context or start(master, workers, {})
+
+
+def running() -> Any:
+    return SparkContext._active_spark_context
 
 
 def is_one_process(master: str) -> bool:
@@ -79,21 +83,22 @@ def cause_of(error: Exception) -> str:
     return next(after, lines[0]).removeprefix("mapside.core.errors.")[:500]
 
 
-def _start(master: str | None, workers: int | None) -> Any:
+def start(master: str | None, workers: int | None, settings: dict[str, str]) -> Any:
+    """Only `settings` come before the user's own."""
     _check_reachable(master or "")
     java(master)
     conf = SparkConf()
     master = master or conf.get("spark.master") or "local[*]"
     if master == "local[*]" and workers:
         master = f"local[{workers}]"
-    own = _ON_ONE_MACHINE if is_one_process(master) else {}
+    own = ON_ONE_MACHINE if is_one_process(master) else {}
     for name, value in (
         _DEFAULTS | own | ({"spark.cores.max": str(workers)} if workers else {})
     ).items():
         if conf.get(name) in (None, "pyspark-shell"):
             conf.set(name, value)
     try:
-        context = SparkContext(master, conf=conf)
+        context = SparkContext(master, conf=conf.setAll(list(settings.items())))
     except Exception as error:
         raise MapsideError(f"Spark did not start on {master}: {cause_of(error)}") from error
     _started.append(context)

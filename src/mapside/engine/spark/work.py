@@ -14,7 +14,7 @@ from mapside.engine import Reduction, Task
 from mapside.engine.spark import node, placement
 from mapside.engine.spark.blocks import Block, NameNode
 from mapside.engine.spark.piles import Pile, Piler, unpile
-from mapside.formats.extents import Extent, Scan
+from mapside.formats.extents import Extent, Scan, deal
 from mapside.formats.survey import Survey, settled
 from mapside.operators.shuffle import Shuffle
 from mapside.storage.inputs import InputFile, total_size
@@ -61,7 +61,7 @@ class Placer:
         if not isinstance(splits, Scan) or total_size(splits.files) is None:
             return Work(unpile, [[pile] for pile in self._piled(splits)])
         size = self._split_size or placement.split_size(splits.files, self._slots)
-        tasks = placement.deal(splits.files, size, splits.whole)
+        tasks = deal(splits.files, size, splits.whole)
         hosts = [placement.preferred_hosts(extents, self._blocks) for extents in tasks]
         read = functools.partial(node.read_checked, splits.read)
         work = Work(read, tasks, hosts, scan=splits if splits.survey else None)

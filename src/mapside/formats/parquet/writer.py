@@ -12,7 +12,15 @@ from mapside.core.budget import PARQUET_OVERHEAD
 from mapside.formats.arrow import buffers
 from mapside.formats.arrow.ipc import arrow_schema, batch_reader, record_batch
 from mapside.formats.batch import Batch
-from mapside.formats.parquet.footer import MAGIC, file_end, moved_row_groups, split_file
+from mapside.formats.parquet.footer import (
+    MAGIC,
+    Column,
+    columns_of,
+    file_end,
+    read_footer,
+    row_group,
+)
+from mapside.formats.parquet.integers import encode_integers
 from mapside.formats.parquet.reader import ParquetFiles
 from mapside.formats.sink import Chunk, Encoder, File, Schema
 from mapside.formats.source import Request, Source, Split
@@ -22,8 +30,6 @@ from mapside.storage.inputs import list_files
 _GROUP_ROWS = 1 << 20
 _WORTH_A_GROUP = 4  # a task's last rows wait for others' unless they are this share of a group
 _SAMPLE = 2048
-_FEW = 64  # distinct values
-_DELTA = "DELTA_BINARY_PACKED"
 
 
 @dataclass(frozen=True)
@@ -87,16 +93,14 @@ class _Group:
     def encoded(self) -> Chunk:
         table = pa.Table.from_batches(self.batches)
         self.batches, self.fullness = [], 0.0
-        data, footer = split_file(_encode(table))
-        return Chunk((data, footer), len(table), len(data))
+        columns = _columns(table)
+        return Chunk(columns, len(table), sum(len(column.pages) for column in columns))
 
 
 class _ParquetFile(File):
     def __init__(self, writer: Writer, encoder: ParquetEncoder) -> None:
         super().__init__(writer)
-        _, self._model = split_file(
-            _encode(pa.Table.from_batches([], arrow_schema(encoder.schema)))
-        )
+        self._model = read_footer(_encode(pa.Table.from_batches([], arrow_schema(encoder.schema))))
         self._waiting = _Group(encoder.group_size)
         self._row_groups: list[bytes] = []
         self._rows = 0
@@ -119,21 +123,33 @@ class _ParquetFile(File):
             self._write(self._waiting.encoded())
 
     def _write(self, chunk: Chunk) -> None:
-        data, footer = chunk.data
-        self._row_groups += moved_row_groups(footer, self.writer.size)
+        self._row_groups.append(row_group(chunk.data, chunk.rows, self.writer.size))
         self._rows += chunk.rows
-        self.writer.write(data)
+        for column in chunk.data:
+            self.writer.write(column.pages)
+
+
+def _columns(table: pa.Table) -> list[Column]:
+    if _is_nested(table):
+        return columns_of(_encode(table))
+    own = {name: encode_integers(name, table[name]) for name in table.column_names}
+    if rest := [name for name, column in own.items() if not column]:
+        own.update(zip(rest, columns_of(_encode(table.select(rest))), strict=True))
+    return list(filter(None, own.values()))
+
+
+def _is_nested(table: pa.Table) -> bool:
+    """Parquet's columns are then the leaves, and their names are paths."""
+    kinds = (getattr(kind, "storage_type", kind) for kind in table.schema.types)
+    return any(map(pa.types.is_nested, kinds))
 
 
 def _encode(table: pa.Table) -> memoryview:
     settings: dict[str, Any] = {"compression": "zstd"}
-    if not any(pa.types.is_nested(kind) for kind in table.schema.types):  # else names are paths
-        encodings = {name: _encoding(table[name]) for name in table.column_names}
-        settings["use_dictionary"] = [name for name, own in encodings.items() if not own]
-        settings["column_encoding"] = {name: own for name, own in encodings.items() if own}
-        settings["compression"] = {
-            name: "none" if own == _DELTA else "zstd" for name, own in encodings.items()
-        }
+    if not _is_nested(table):
+        scattered = [name for name in table.column_names if _is_scattered(table[name])]
+        settings["use_dictionary"] = [own for own in table.column_names if own not in scattered]
+        settings["column_encoding"] = dict.fromkeys(scattered, "DELTA_BINARY_PACKED")
     file = pa.BufferOutputStream()
     pq.write_table(
         table,
@@ -147,17 +163,10 @@ def _encode(table: pa.Table) -> memoryview:
     return memoryview(file.getvalue()).cast("B")
 
 
-def _encoding(column: pa.ChunkedArray) -> str | None:
-    """None for a dictionary. Some integers are smaller, and much quicker to write, without one."""
+def _is_scattered(column: pa.ChunkedArray) -> bool:
+    """Integers that never repeat are smaller, and much quicker to write, with no dictionary."""
     if not pa.types.is_signed_integer(column.type) or len(column) < 2 * _SAMPLE:
-        return None
+        return False
     step = len(column) // _SAMPLE
-    chunks = [buffers.values(chunk, str(column.type)) for chunk in column.chunks]
-    sample, following = (
-        np.concatenate([own[i : len(own) - 1 + i : step] for own in chunks]) for i in (0, 1)
-    )
-    distinct = np.unique(sample[sample != 0])  # nulls mostly hold zero
-    if 2 * np.count_nonzero(sample == following) > len(sample) and len(distinct) > _FEW:
-        return "PLAIN"  # zstd finds the runs
-    is_narrow = len(distinct) and int(distinct[-1]) - int(distinct[0]) < 1 << 24
-    return _DELTA if len(distinct) >= len(sample) * (0.5 if is_narrow else 1) else None
+    sample = np.concatenate([buffers.values(own, str(own.type))[::step] for own in column.chunks])
+    return len(np.unique(sample)) == len(sample)

@@ -13,12 +13,11 @@ from mapside.core.columns import Pairs
 from mapside.core.errors import check_at_least
 from mapside.formats.coded import Values
 from mapside.formats.sink import Schema
-from mapside.formats.text.options import TextOptions
 from mapside.jobs.graph.edges import Graph
 from mapside.jobs.graph.labels import Sizes, write_labels
 from mapside.jobs.graph.numbered import Numbered, Part
 from mapside.jobs.job import Job
-from mapside.jobs.options import Running, verb
+from mapside.jobs.options import ReadAndRun, apart, verb
 from mapside.jobs.result import Result
 from mapside.kernels.edges import choose_labels, count_places, gather_labels
 from mapside.kernels.integers import read_integers
@@ -39,13 +38,8 @@ def communities(
     nodes: Any = None,
     node: str | None = None,
     types: Pairs | None = None,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    quote: str | None = None,
-    encoding: str | None = None,
-    dialect: str | None = None,
     bad_rows: PathLike | None = None,
-    **running: Unpack[Running],
+    **common: Unpack[ReadAndRun],
 ) -> Result:
     """Gives `node, community`. Each node starts with its own id as its label.
 
@@ -53,7 +47,7 @@ def communities(
     several the smallest. An edge counts at both its ends.
     """
     check_at_least("--iterations", iterations, 0)
-    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    options, running = apart(common)
     with Job("communities", output, bad_rows, **running) as job:
         graph = Graph(job, edges, (source, target), None, (nodes, node), options, types)
         job.writes(encoder := job.encoder(Schema(["node", "community"], [graph.kind] * 2)))

@@ -17,11 +17,10 @@ from mapside.core.errors import MapsideError, UsageError, check_at_least
 from mapside.formats.batch import Batch
 from mapside.formats.coded import Values
 from mapside.formats.sink import Encoder, Schema
-from mapside.formats.text.options import TextOptions
 from mapside.jobs.graph.edges import Graph
 from mapside.jobs.graph.numbered import Numbered, Part
 from mapside.jobs.job import Job
-from mapside.jobs.options import Running, verb
+from mapside.jobs.options import ReadAndRun, apart, verb
 from mapside.jobs.ranges import Numbers, number_ranges
 from mapside.jobs.result import Result
 from mapside.kernels.edges import Ranks, add_out_weights, add_shares, update_ranks
@@ -47,13 +46,8 @@ def pagerank(
     nodes: Any = None,
     node: str | None = None,
     types: Pairs | None = None,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    quote: str | None = None,
-    encoding: str | None = None,
-    dialect: str | None = None,
     bad_rows: PathLike | None = None,
-    **running: Unpack[Running],
+    **common: Unpack[ReadAndRun],
 ) -> Result:
     """Gives `node, rank`; the ranks sum to 1. A node with no out-links gives its rank to all.
 
@@ -66,7 +60,7 @@ def pagerank(
     if tolerance is not None and (iterations is not None or not tolerance > 0):
         raise UsageError("give either --iterations or a --tolerance above 0")
     check_at_least("--iterations", iterations or 0, 0)
-    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    options, running = apart(common)
     with Job("pagerank", output, bad_rows, **running) as job:
         graph = Graph(job, edges, (source, target), weight, (nodes, node), options, types)
         job.writes(encoder := job.encoder(Schema(["node", "rank"], [graph.kind, pa.float64()])))

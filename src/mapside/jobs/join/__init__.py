@@ -4,14 +4,13 @@ from typing import Any, Unpack
 
 from mapside.core.columns import Names, Pairs, parse_names
 from mapside.core.errors import UsageError, check_choice
-from mapside.formats.text.options import TextOptions
 from mapside.jobs.inputs import declare_types, open_input
 from mapside.jobs.job import Job
 from mapside.jobs.join.execute import Execution
 from mapside.jobs.join.plan import STRATEGIES
 from mapside.jobs.join.planner import Planner
 from mapside.jobs.join.query import KINDS, VALIDATIONS, make_query
-from mapside.jobs.options import Running, verb
+from mapside.jobs.options import ReadAndRun, apart, verb
 from mapside.jobs.result import Result
 from mapside.operators.prepared import PreparedTable
 from mapside.storage.paths import STANDARD, PathLike
@@ -34,11 +33,6 @@ def join(
     keep_order: bool = False,
     explain: bool = False,
     types: Pairs | None = None,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    quote: str | None = None,
-    encoding: str | None = None,
-    dialect: str | None = None,
     right_types: Pairs | None = None,
     right_header: bool | None = None,
     right_delimiter: str | None = None,
@@ -46,7 +40,7 @@ def join(
     right_encoding: str | None = None,
     right_dialect: str | None = None,
     bad_rows: PathLike | None = None,
-    **running: Unpack[Running],
+    **common: Unpack[ReadAndRun],
 ) -> Result:
     """Joins two tables on the key columns `on`, as SQL's `JOIN ... USING` does.
 
@@ -61,7 +55,7 @@ def join(
     if all(isinstance(given, str) and given == STANDARD for given in (left, right)):
         raise UsageError("only one input can be standard input")
     names = parse_names("--on", on), parse_names("--right-on", on if right_on is None else right_on)
-    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    options, running = apart(common)
     right_options = options.overridden(
         right_header, right_delimiter, right_quote, right_encoding, right_dialect
     )

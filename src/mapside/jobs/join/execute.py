@@ -66,7 +66,7 @@ class Execution:
         self._marks: Marks | None = None
 
     def run(self) -> None:
-        splits = self._splits(self.streamed, self.plan.split_size)
+        splits = self.splits(self.streamed, self.plan.split_size)
         table, strategy = None, self.plan.strategy
         if self.plan.prepared and (prepared := self.query.prepared):
             table = self._verified(prepared)
@@ -74,11 +74,24 @@ class Execution:
             stored, splits = self._send_wanted(splits)
             table = self._build(stored)
         else:
-            with contextlib.nullcontext() if strategy == "shuffle" else self.job.on_driver():
-                stored = self._send(self.stored, self._partitions(self.stored), self.memory)
-                table = self._build(stored)
+            stored, table = self._store()
         self._stream(table, splits) if table else self._join_partitions(stored, splits)
         self._account()
+
+    def splits(self, side: Side, size: int | None = None) -> Iterable[Split]:
+        return side.source.scan(self.job.request(side.source, self.query.needed(side), size))
+
+    def table_to_share(self) -> KeyTable:
+        """Of a map-side plan, for a caller that runs the tasks itself."""
+        _, table = self._store()
+        assert table
+        return table
+
+    def _store(self) -> tuple[Shuffle, KeyTable | None]:
+        is_shared = self.plan.strategy != "shuffle"
+        with self.job.on_driver() if is_shared else contextlib.nullcontext():
+            stored = self._send(self.stored, self._partitions(self.stored), self.memory)
+            return stored, self._build(stored)
 
     def _build(self, stored: Shuffle) -> KeyTable | None:
         """None if the sides are to be joined a partition at a time."""
@@ -105,13 +118,13 @@ class Execution:
         self, side: Side, partitions: int, memory: int, splits: Iterable[Split] | None = None
     ) -> Shuffle:
         shuffle = self.job.shuffle(side.name, partitions, memory)
-        self._read(side, Reader.send, [shuffle.route], splits or self._splits(side))
+        self._read(side, Reader.send, [shuffle.route], splits or self.splits(side))
         return shuffle
 
     def _send_wanted(self, splits: Iterable[Split]) -> tuple[Shuffle, Iterable[Split]]:
         """The stored rows whose keys the streamed side holds, and that side's splits anew."""
         job, size = self.job, self.streamed.source.size
-        again = self._splits(self.streamed, self.plan.split_size)
+        again = self.splits(self.streamed, self.plan.split_size)
         if size is None:
             spool = job.closes(Spool(job.temp_dir))
             splits, again = spool.record(splits), spool.replay()
@@ -121,7 +134,7 @@ class Execution:
         wanted = tables.build(job, "building the key filter", keys, self.memory // 2)
         stored = job.shuffle(self.stored.name, self._partitions(self.stored), self.memory // 2)
         self._read(
-            self.stored, Reader.send_wanted, [stored.route, wanted], self._splits(self.stored)
+            self.stored, Reader.send_wanted, [stored.route, wanted], self.splits(self.stored)
         )
         return stored, again
 
@@ -172,9 +185,6 @@ class Execution:
             partitions = tables.partitions(job, keys)
             job.run("validating", partial(refuse_repeats, side), partitions, int(keys.sizes.sum()))
             keys.close()
-
-    def _splits(self, side: Side, size: int | None = None) -> Iterable[Split]:
-        return side.source.scan(self.job.request(side.source, self.query.needed(side), size))
 
     def _partitions(self, side: Side) -> int:
         size = self.plan.stored_bytes if side is self.stored else self.plan.streamed_bytes

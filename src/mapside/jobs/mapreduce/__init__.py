@@ -8,11 +8,10 @@ from typing import Any
 
 from mapside.core.columns import Pairs
 from mapside.core.errors import UsageError, check_at_least, check_choice
-from mapside.formats.text.options import TextOptions
 from mapside.jobs.job import Job
 from mapside.jobs.mapreduce.inputs import FORMATS, Input, Reading
 from mapside.jobs.mapreduce.step import Settings, StepRun
-from mapside.jobs.options import Running, verb
+from mapside.jobs.options import ReadAndRun, apart, verb
 from mapside.jobs.result import Result
 from mapside.storage.paths import PathLike, absolute, local_path, location
 from mapside.worker.program import functions_of, load_file
@@ -31,11 +30,6 @@ def mapreduce(
     files: Sequence[PathLike] = (),
     work_dir: PathLike | None = None,
     types: Pairs | None = None,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    quote: str | None = None,
-    encoding: str | None = None,
-    dialect: str | None = None,
     bad_rows: PathLike | None = None,
     **functions: Any,
 ) -> Result:
@@ -44,7 +38,10 @@ def mapreduce(
     `job` is a job file's path, or a module, object or dictionary with the job's functions, or a
     list of those as steps. The functions may instead be keywords: `mapper=`, `reducer=` and so on.
     """
-    running = {name: functions.pop(name) for name in functions.keys() & Running.__annotations__}
+    options: Any = {
+        own: functions.pop(own) for own in functions.keys() & ReadAndRun.__annotations__
+    }
+    text, running = apart(options)
     check_choice("--input-format", input_format, FORMATS)
     check_at_least("--reducers", 1 if reducers is None else reducers, 1)
     if (job is not None and functions) or inputs is None:
@@ -61,9 +58,7 @@ def mapreduce(
     given = [own if isinstance(own, Input) else Input(own) for own in listed]
     if not given or not steps:
         raise UsageError("a job needs an input and a step")
-    reading = Reading(
-        TextOptions(header, delimiter, quote, encoding, dialect), types, input_format, whole_file
-    )
+    reading = Reading(text, types, input_format, whole_file)
     settings = Settings(
         reducers,
         sort_values,

@@ -8,7 +8,6 @@ from mapside.core.columns import Names, Pairs
 from mapside.formats.batch import Batch
 from mapside.formats.coded import Coded, Values, coded_numbers, encode_coded
 from mapside.formats.sink import Encoder, Schema
-from mapside.formats.text.options import TextOptions
 from mapside.jobs.inputs import open_input
 from mapside.jobs.job import Job
 from mapside.jobs.ontology.sources import read_ontology
@@ -19,7 +18,7 @@ from mapside.jobs.ontology.text.records import (
     parse_fields,
     read_stop_words,
 )
-from mapside.jobs.options import Running, verb
+from mapside.jobs.options import ReadAndRun, apart, verb
 from mapside.jobs.result import Result
 from mapside.storage.paths import PathLike
 
@@ -37,13 +36,8 @@ def annotate(
     relations: Names = "is_a",
     min_length: int = 3,
     stop_words: PathLike | None = None,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    quote: str | None = None,
-    encoding: str | None = None,
-    dialect: str | None = None,
     bad_rows: PathLike | None = None,
-    **running: Unpack[Running],
+    **common: Unpack[ReadAndRun],
 ) -> Result:
     """Gives a row for each mention of a concept in the `fields`, which map columns to weights.
 
@@ -51,10 +45,8 @@ def annotate(
     """
     import pyarrow as pa
 
-    factors, options = (
-        parse_fields(fields),
-        TextOptions(header, delimiter, quote, encoding, dialect),
-    )
+    factors = parse_fields(fields)
+    options, running = apart(common)
     with Job("annotate", output, bad_rows, **running) as job:
         matching = Matching(synonyms, min_length, read_stop_words(job, stop_words))
         source = open_input(job, records, "the records", options, [id, *factors])

@@ -9,11 +9,10 @@ import numpy as np
 from mapside.core.columns import Names
 from mapside.formats.coded import Coded, Values, coded_numbers, encode_coded
 from mapside.formats.sink import Encoder, Schema
-from mapside.formats.text.options import TextOptions
 from mapside.jobs.job import Job
 from mapside.jobs.ontology.reach import Climber, Cycle, note_cycles
 from mapside.jobs.ontology.sources import read_ontology
-from mapside.jobs.options import Running, verb
+from mapside.jobs.options import ReadAndRun, apart, verb
 from mapside.jobs.ranges import Numbers, number_ranges
 from mapside.jobs.result import Result
 from mapside.storage.paths import PathLike
@@ -28,12 +27,7 @@ def closure(
     max_level: int | None = None,
     child: str | None = None,
     parent: str | None = None,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    quote: str | None = None,
-    encoding: str | None = None,
-    dialect: str | None = None,
-    **running: Unpack[Running],
+    **common: Unpack[ReadAndRun],
 ) -> Result:
     """Gives `concept_id, parent_concept_id, level`: each ancestor once, at its shortest distance.
 
@@ -41,7 +35,7 @@ def closure(
     """
     import pyarrow as pa
 
-    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    options, running = apart(common)
     with Job("closure", output, **running) as job:
         read = read_ontology(job, ontology, relations, columns=(child, parent), options=options)
         schema = Schema(

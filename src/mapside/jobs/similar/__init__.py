@@ -14,9 +14,8 @@ from mapside.core.report import Tally
 from mapside.formats.batch import Batch
 from mapside.formats.coded import Values
 from mapside.formats.sink import Encoder, Schema
-from mapside.formats.text.options import TextOptions
 from mapside.jobs.job import Job
-from mapside.jobs.options import Running, verb
+from mapside.jobs.options import ReadAndRun, apart, verb
 from mapside.jobs.ranges import Numbers, number_ranges
 from mapside.jobs.result import Result
 from mapside.jobs.similar.corpus import Corpus
@@ -40,13 +39,8 @@ def similar(
     ngrams: int | None = None,
     id: str | None = None,
     text: str | None = None,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    quote: str | None = None,
-    encoding: str | None = None,
-    dialect: str | None = None,
     bad_rows: PathLike | None = None,
-    **running: Unpack[Running],
+    **common: Unpack[ReadAndRun],
 ) -> Result:
     """Gives `left, right, similarity` for each pair at or over the `threshold`; left comes first.
 
@@ -59,7 +53,7 @@ def similar(
     check_at_least("--ngrams", 1 if ngrams is None else ngrams, 1)
     if not 0 < threshold <= 1:
         raise UsageError(f"--threshold is above 0 and up to 1, not {threshold}")
-    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    options, running = apart(common)
     with Job("similar", output, bad_rows, **running) as job:
         texts = Texts(job, documents, id, text, options)
         schema = Schema(["left", "right", "similarity"], [texts.kind, texts.kind, pa.float64()])

@@ -5,13 +5,12 @@ from typing import Any, Unpack
 from mapside.core.columns import Pairs
 from mapside.core.errors import check_at_least, check_choice
 from mapside.formats.sink import Schema
-from mapside.formats.text.options import TextOptions
 from mapside.jobs.graph.components.contraction import contract
 from mapside.jobs.graph.components.lecture import hash_min, hash_to_min
 from mapside.jobs.graph.components.rounds import Rounds
 from mapside.jobs.graph.edges import Graph
 from mapside.jobs.job import Job
-from mapside.jobs.options import Running, verb
+from mapside.jobs.options import ReadAndRun, apart, verb
 from mapside.jobs.result import Result
 from mapside.storage.paths import PathLike
 
@@ -31,13 +30,8 @@ def components(
     nodes: Any = None,
     node: str | None = None,
     types: Pairs | None = None,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    quote: str | None = None,
-    encoding: str | None = None,
-    dialect: str | None = None,
     bad_rows: PathLike | None = None,
-    **running: Unpack[Running],
+    **common: Unpack[ReadAndRun],
 ) -> Result:
     """Gives `node, component`, whichever way the edges point. A component is its smallest id.
 
@@ -45,7 +39,7 @@ def components(
     """
     check_choice("--algorithm", algorithm, _ALGORITHMS)
     check_at_least("--max-rounds", max_rounds, 1)
-    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    options, running = apart(common)
     with Job("components", output, bad_rows, **running) as job:
         graph = Graph(job, edges, (source, target), None, (nodes, node), options, types)
         job.writes(encoder := job.encoder(Schema(["node", "component"], [graph.kind] * 2)))

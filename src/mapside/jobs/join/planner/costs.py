@@ -13,7 +13,7 @@ from mapside.jobs import tables
 from mapside.jobs.job import Job
 from mapside.jobs.join.assemble import Assembler
 from mapside.jobs.join.planner.estimates import JoinEstimate, SideEstimate
-from mapside.jobs.join.planner.model import Phase
+from mapside.jobs.join.planner.model import NETWORK, STAGE, Phase
 from mapside.jobs.join.planner.rates import Rates, machine_rates
 from mapside.jobs.join.planner.trials import SideTrial, try_output
 from mapside.operators.table import table_size
@@ -24,8 +24,6 @@ _CACHE = 8 * MIB  # a smaller table costs no cache misses
 _MISSES = 3  # for a cold key: its bucket, its record, and its rows again for the output
 _MAPPED = 1.5  # how much slower a miss is in a mapped file, with its smaller pages
 _DISK_READ = 1e-4  # seconds, for a page that does not stay in memory
-_STAGE = 0.3  # seconds, for Spark to start a wave of tasks and hear of their end
-_NETWORK = 4e-9  # seconds of a slot, for a byte to reach another node
 _PER_WORKER = 16 * MIB
 
 
@@ -167,8 +165,8 @@ class Costs:
     def _seconds(self, phase: Phase) -> float:
         if phase.on_driver or not self.job.engine.is_cluster:
             return phase.seconds(self._cores)
-        work = phase.tasks * (phase.table_load + phase.join) + phase.moved * _NETWORK
-        return Phase(self._slots, _STAGE, 0, work / self._slots).seconds(self._slots)
+        work = phase.tasks * (phase.table_load + phase.join) + phase.moved * NETWORK
+        return Phase(self._slots, STAGE, 0, work / self._slots).seconds(self._slots)
 
     def _cost(self, phases: list[Phase], memory: float, table_bytes: float = 0) -> Cost:
         budget = self.job.driver.budget

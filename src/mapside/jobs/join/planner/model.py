@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass
 
+STAGE = 0.3  # seconds, for Spark to start a wave of tasks and hear of their end
+NETWORK = 4e-9  # seconds of a slot, for a byte to reach another node
+
 
 @dataclass(frozen=True)
 class Phase:

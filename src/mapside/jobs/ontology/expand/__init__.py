@@ -4,7 +4,6 @@ from typing import Any, Unpack
 
 from mapside.core.columns import Names
 from mapside.core.errors import UsageError, check_choice
-from mapside.formats.text.options import TextOptions
 from mapside.jobs.inputs import open_input
 from mapside.jobs.job import Job
 from mapside.jobs.ontology.annotations import Annotations
@@ -16,7 +15,7 @@ from mapside.jobs.ontology.reach import top_level
 from mapside.jobs.ontology.sources import new_room, read_ontology
 from mapside.jobs.ontology.sources.sssom import EXACT, add_mappings
 from mapside.jobs.ontology.sources.tables import read_closure
-from mapside.jobs.options import Running, verb
+from mapside.jobs.options import ReadAndRun, apart, verb
 from mapside.jobs.result import Result
 from mapside.storage.paths import PathLike
 
@@ -40,13 +39,8 @@ def expand(
     self: bool = True,
     keep_negated: bool = False,
     strict: bool = False,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    quote: str | None = None,
-    encoding: str | None = None,
-    dialect: str | None = None,
     bad_rows: PathLike | None = None,
-    **running: Unpack[Running],
+    **common: Unpack[ReadAndRun],
 ) -> Result:
     """Expands annotations over an `ontology`, or over a `closure` that is already worked out.
 
@@ -59,7 +53,7 @@ def expand(
         raise UsageError("give one of --ontology and --closure")
     if closure is not None and relations != "is_a":
         raise UsageError("--relations is for --ontology; a closure has made that choice")
-    options = TextOptions(header, delimiter, quote, encoding, dialect)
+    options, running = apart(common)
     with Job("expand", output, bad_rows, **running) as job:
         named = list(filter(None, (element, concept)))
         source = open_input(job, annotations, "the annotations", options, named)

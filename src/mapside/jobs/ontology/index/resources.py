@@ -2,85 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from mapside.formats.arrow import buffers
-from mapside.formats.batch import Batch
-from mapside.formats.coded import Coded, coded_numbers
+from mapside.formats.coded import Coded
 from mapside.formats.source import Source
 from mapside.jobs.job import Job
-from mapside.jobs.ontology import scores
-from mapside.jobs.ontology.annotations import Account, Annotations
+from mapside.jobs.ontology.annotations import Account
+from mapside.jobs.ontology.index.readers import Found, FromAnnotations, FromText
 from mapside.jobs.ontology.model import Ontology
-from mapside.jobs.ontology.sources.tables import whole_numbers
-from mapside.jobs.ontology.text.records import Annotator
 from mapside.operators.links import LinkBuilder
-from mapside.operators.numbering import Numbering, coded
+from mapside.operators.numbering import Numbering
 
-_DETAILS = ("field", "position_from", "position_to", "mention", "match")
 _STEP = 1 << 20
-
-
-class _Found(NamedTuple):
-    concepts: np.ndarray
-    columns: dict[str, Coded | np.ndarray]  # -1 is null
-
-    @property
-    def memory(self) -> int:
-        return 32 * len(self.concepts) * len(self.columns)
-
-
-@dataclass(frozen=True)
-class FromText:
-    annotator: Annotator
-
-    @property
-    def columns(self) -> Sequence[int]:
-        return self.annotator.columns
-
-    def read(self, batch: Batch) -> Iterator[Any]:
-        for row in np.flatnonzero(batch.text([self.annotator.element]).sizes(0) <= 0)[:1].tolist():
-            raise batch.locate(row, "the record has no id").error()
-        concepts, columns, tally = self.annotator.annotate(batch)
-        yield from (_Found(concepts, columns), tally)
-
-
-@dataclass(frozen=True)
-class FromAnnotations:
-    """Those that `annotate` wrote keep their fields and mentions."""
-
-    reader: Annotations
-    details: dict[str, int]
-
-    @classmethod
-    def of(cls, source: Source, reader: Annotations) -> FromAnnotations:
-        names = [name for name in _DETAILS if source.columns.matches(name)]
-        return cls(reader, dict(zip(names, map(source.columns.find, names), strict=True)))
-
-    @property
-    def columns(self) -> Sequence[int]:
-        return [*self.reader.columns, *self.details.values()]
-
-    def read(self, batch: Batch) -> Iterator[Any]:
-        direct = self.reader.read(batch)
-        rows = np.flatnonzero(direct.concepts >= 0)
-        columns: dict[str, Coded | np.ndarray] = {}
-        for name, column in {"element_id": self.reader.element, **self.details}.items():
-            if name.startswith("position"):
-                given = batch.text([column]).sizes(0) > 0
-                columns[name] = np.where(given, whole_numbers(batch, column, given), -1)[rows]
-            else:
-                values, codes = coded(batch.text([column]))
-                columns[name] = Coded(values, codes[rows])
-        if direct.factors is not None:
-            columns["field_weight"] = coded_numbers(direct.factors[rows], scores.UNIT)
-        yield _Found(direct.concepts[rows], columns)
-        yield from direct.account
 
 
 def gather(
@@ -92,7 +30,7 @@ def gather(
     builders: list[LinkBuilder] = []
 
     def add(found: Any) -> None:
-        if not isinstance(found, _Found):
+        if not isinstance(found, Found):
             assert account
             return account(found)
         if not builders:
@@ -115,7 +53,7 @@ def gather(
     )
     if not builders:
         add(
-            _Found(
+            Found(
                 nothing := np.empty(0, np.int32),
                 {"element_id": Coded(Numbering().values(), nothing)},
             )

@@ -1,0 +1,42 @@
+"""Records when this process's tasks ran, in room that hardly grows with their number."""
+
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from mapside.core.report import TaskRecord
+from mapside.engine import Task
+
+_GRAIN = 1 / 100  # a worker's tasks share a record until it covers this much of the job so far
+
+
+class Timeline:
+    def __init__(self, records: list[TaskRecord]) -> None:
+        self._records, self._began, self._lock = records, time.time(), threading.Lock()
+
+    def timing(self, phase: str, task: Task) -> Task:
+        latest: dict[int, int] = {}  # the place of each worker's last record
+
+        def timed(split: Any) -> Iterator[Any]:
+            began = time.time()
+            yield from task(split)
+            self._add(latest, phase, began, time.time())
+
+        return timed
+
+    def _add(self, latest: dict[int, int], phase: str, began: float, ended: float) -> None:
+        worker, seconds = threading.get_ident(), ended - began
+        last = self._records[latest[worker]] if worker in latest else None
+        if last and began - last.began < _GRAIN * (began - self._began):
+            self._records[latest[worker]] = replace(
+                last,
+                seconds=ended - last.began,
+                longest=max(last.longest, seconds),
+                count=last.count + 1,
+            )
+        else:
+            with self._lock:
+                latest[worker] = len(self._records)
+                self._records.append(TaskRecord(phase, "", began, seconds, seconds))

@@ -1,0 +1,115 @@
+"""What experiments share: the tables at any size, the joins to time, and the log of runs."""
+
+from __future__ import annotations
+
+import contextlib
+import platform
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import mapside
+from mapside.core import machine
+from mapside.core.budget import show_size
+from mapside.experiments.findings import Run
+from mapside.experiments.tables import Tables
+from mapside.jobs.fill import fill
+from mapside.jobs.job import Job
+from mapside.jobs.join import join
+from mapside.jobs.options import Running
+from mapside.jobs.result import Result, ResultFolder
+from mapside.storage.inputs import list_files
+
+if TYPE_CHECKING:
+    from mapside.testing.cluster import Cluster
+
+
+class Table(NamedTuple):
+    path: str
+    rows: int
+    size: int
+
+    @classmethod
+    def of(cls, result: Result) -> Table:
+        path = str(result.path)
+        return cls(path, result.rows, list_files([path])[0].size or 0)
+
+
+class Lab:
+    def __init__(
+        self,
+        job: Job,
+        tables: Tables,
+        folder: str | None,
+        rounds: int,
+        running: Running,
+        cluster: Cluster | None,
+    ) -> None:
+        """All its files go in `folder`, and `running` is for the jobs that it times."""
+        self.keyed, self.running, self.cluster = tables.keyed, running, cluster
+        self.here = running | {"engine": "local", "master": None, "split_size": None}
+        self.on_spark = running.get("engine", "local") != "local"
+        self.runs: dict[str, list[Run]] = {}  # by experiment
+        self._job, self._tables, self._folder, self._rounds = job, tables, folder, rounds
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as stack:
+            folder = stack.enter_context(self.scratch())
+            self.left, self.right = (
+                Table.of(self._tables.copy(side, f"{folder}/{side}.csv", self.here))
+                for side in ("left", "right")
+            )
+            self.slots = self.join().report.workers  # which also warms everything up
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        return {"header": self.keyed.header, "delimiter": ","}
+
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[str]:
+        with contextlib.closing(ResultFolder(self._folder)) as folder:
+            yield folder.path
+
+    @contextlib.contextmanager
+    def resized(self, table: Table, rows: float, **storing: Any) -> Iterator[Table]:
+        """A copy of its first rows."""
+        with self.scratch() as folder:
+            options: Any = self.reading | self.here | storing
+            yield Table.of(fill(table.path, max(int(rows), 1), output=f"{folder}/a.csv", **options))
+
+    def join(self, left: Table | None = None, **more: Any) -> Result:
+        """As a user would run it. The rows are written, and then dropped."""
+        options: Any = asdict(self.keyed) | self.reading | self.running | more
+        with self.scratch() as folder:
+            paths = (left or self.left).path, self.right.path
+            return join(*paths, output=f"{folder}/rows/", **options)
+
+    def each(self, name: str, cases: Sequence[Any]) -> Iterator[Any]:
+        """Shows the progress through an experiment's cases."""
+        for done, case in enumerate(cases):
+            self._job.progress(name, done, len(cases), "cases")
+            yield case
+
+    def measure(self, name: str, case: Run, run: Callable[[], Run], once: bool = False) -> None:
+        for number in range(1 if once else self._rounds):
+            self.runs.setdefault(name, []).append(case | {"round": number + 1} | run())
+
+    def describe(self) -> list[tuple[str, str]]:
+        engine = "Spark" if self.on_spark else "this machine"
+        memory = show_size(machine.available_memory())
+        return [
+            ("Tables", self._tables.origin),
+            *(
+                (name, f"{table.rows:,} rows, {show_size(table.size)} of CSV")
+                for name, table in (("Left", self.left), ("Right", self.right))
+            ),
+            ("Engine", f"{'the test cluster' if self.cluster else engine}, {self.slots} slot(s)"),
+            ("This machine", f"{machine.usable_cores()} core(s), {memory} of memory available"),
+            ("Versions", f"mapside {mapside.__version__}, Python {platform.python_version()}"),
+            ("Times", f"medians of {self._rounds} round(s), without the start of Python or Spark"),
+        ]

@@ -1,0 +1,142 @@
+"""How the sizes of the split, the right table and the left table bear on a join's time."""
+
+import math
+import statistics
+from functools import partial
+
+from mapside.experiments import map_only, thesis
+from mapside.experiments.findings import NOISE, Chart, Finding, Run, least, medians, series
+from mapside.experiments.lab import Lab, Table
+from mapside.experiments.map_only import IN_EACH_TASK, SHARED
+
+_WAVES = 32, 16, 8, 4, 2  # as the thesis had, from its smallest split to its largest
+_MOST_WAVES = 2.5  # that the whole left table makes, where the split stays the same
+_AS_PLANNED = "mapside join"
+
+
+def split_runs(lab: Lab) -> list[Run]:
+    if "split-size" not in lab.runs:
+        cases = [(table, waves) for waves in _WAVES for table in (IN_EACH_TASK, SHARED)]
+        for table, waves in lab.each("split-size", cases):
+            split = math.ceil(lab.left.size / (waves * lab.slots))
+            case = {"table": table, "split_mb": split / 1e6}
+            lab.measure("split-size", case, partial(map_only.run, lab, lab.left, split, table))
+    return lab.runs["split-size"]
+
+
+def split_size(lab: Lab) -> Finding:
+    runs, x = split_runs(lab), "Split, MB"
+
+    def parts(table: str) -> Chart:
+        named = {"overhead": "overhead_s", "table load": "table_load_s", "join": "join_s"}
+        stack = {name: medians(runs, "split_mb", own, table=table) for name, own in named.items()}
+        return Chart(f"A task's time, with the table {table}", x, "Seconds", stack, "stack")
+
+    times, speeds = (series(runs, "split_mb", y, "table") for y in ("job_s", "join_mb_per_s"))
+    own, shared = times[IN_EACH_TASK], times[SHARED]
+    advice = (
+        f"Split size: with a table built in each task, the job takes {max(own.values()):.3g} s "
+        f"at worst and {min(own.values()):.3g} s at best, with {least(own):.3g} MB. With a shared "
+        f"table, as mapside runs it, that is {max(shared.values()):.3g} s and "
+        f"{min(shared.values()):.3g} s, with {least(shared):.3g} MB."
+    )
+    planned = statistics.median(lab.join().report.seconds for _ in range(3))
+    if planned > NOISE * min(shared.values()) and lab.on_spark:
+        advice += f" The default takes {planned:.3g} s, so try --split-size {least(shared):.3g}MB."
+    else:
+        advice += f" The default takes {planned:.3g} s, so leave --split-size alone."
+    return Finding(
+        "Split size (thesis 4.4.1)",
+        "A map-only job with one task for each split, in 2 to 32 waves. The table is either built "
+        "in each task, as in the thesis, or built once and shared. Overhead is the time of a task "
+        "that does nothing, and a shared table's building counts towards the job.",
+        [
+            *(parts(IN_EACH_TASK), thesis.TASK_PARTS),
+            *(Chart("Job time", x, "Seconds", times, log=True), thesis.JOB_TIME),
+            *(Chart("Join speed", x, "MB/s for each slot", speeds, log=True), thesis.JOIN_SPEED),
+            parts(SHARED),
+        ],
+        [advice],
+    )
+
+
+def right_size(lab: Lab) -> Finding:
+    def load(right: Table, workers: int | None) -> Run:
+        join = map_only.Join(lab.left.path, right.path, lab.keyed)
+        with join.table(lab.here | {"workers": workers}) as (table, seconds):
+            return {"table_load_s": seconds, "table_mb": len(table.data) / 1e6}
+
+    for fifths in lab.each("right-size", range(1, 6)):
+        with lab.resized(lab.right, lab.right.rows * fifths / 5) as right:
+            for table, workers in (IN_EACH_TASK, 1), (SHARED, None):
+                case = {"table": table, "right_rows": right.rows}
+                lab.measure("right-size", case, partial(load, right, workers))
+    runs, x = lab.runs["right-size"], "Right rows"
+    times = series(runs, "right_rows", "table_load_s", "table")
+    sizes = medians(runs, "right_rows", "table_mb")
+    seconds, size = times[SHARED][lab.right.rows], sizes[lab.right.rows]
+    share = seconds / max(lab.join().report.seconds, seconds)
+    advice = (
+        f"Right table: it takes {size:.3g} MB of memory and {seconds:.3g} s to build, which is "
+        f"{share:.0%} of the join. "
+    )
+    advice += (
+        "If you join it often, try `mapside prepare`."
+        if share > 0.5
+        else "For a left table this large, preparing it would gain little."
+    )
+    return Finding(
+        "Right table size (thesis 4.4.3)",
+        "The time to read the first rows of the right table and build it: on one core, as a task "
+        "would, and on all of this machine's, as a shared one is. The thesis found it in "
+        "proportion to the size, and 28 s for its whole table.",
+        [
+            Chart("Table load", x, "Seconds", times),
+            Chart("The table in memory", x, "MB", {"table": sizes}),
+        ],
+        [advice],
+    )
+
+
+def left_size(lab: Lab) -> Finding:
+    most, split = lab.left.rows, math.ceil(lab.left.size / (_MOST_WAVES * lab.slots))
+    powers = [rows for i in range(3, 13) if (rows := 10**i) < most] + [most]
+    steps = [max(most * tenths // 10, 1) for tenths in range(1, 11)]
+
+    def as_planned(left: Table) -> Run:
+        result = lab.join(left)
+        return {"rows_written": result.rows, "job_s": result.report.seconds}
+
+    for rows in lab.each("left-size", sorted({*powers, *steps})):
+        with lab.resized(lab.left, rows) as left:
+            for job, run in (
+                (IN_EACH_TASK, partial(map_only.run, lab, left, split, IN_EACH_TASK)),
+                (_AS_PLANNED, partial(as_planned, left)),
+            ):
+                lab.measure("left-size", {"table": job, "left_rows": rows}, run)
+    runs = lab.runs["left-size"]
+    by_powers, by_steps = (
+        series([run for run in runs if run["left_rows"] in own], "left_rows", "job_s", "table")
+        for own in (powers, steps)
+    )
+    tasks = medians(runs, "left_rows", "tasks", table=IN_EACH_TASK)
+    times, x = by_powers[_AS_PLANNED], "Left rows"
+    return Finding(
+        "Left table size (thesis 4.4.4)",
+        f"The thesis's job at a fixed split of {split / 1e6:.3g} MB, beside mapside join as it "
+        "plans itself. The first steps up whenever its tasks need another wave of slots.",
+        [
+            *(Chart("By powers of ten", x, "Seconds", by_powers, log=True), thesis.POWERS),
+            Chart(
+                f"In even steps, with the tasks for {lab.slots} slot(s)",
+                *(x, "Seconds", by_steps),
+                marks={rows: f"{tasks[rows]:.0f}" for rows in steps},
+            ),
+            thesis.STEPS,
+        ],
+        [
+            f"Left table: {powers[0]:,} rows take {times[powers[0]]:.3g} s, and {most:,} take "
+            f"{times[most]:.3g} s. Each join pays the first figure, so give it a whole folder "
+            "rather than a file at a time."
+        ],
+    )

@@ -1,0 +1,51 @@
+"""Which resources a call adds, and which of the old ones stay."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mapside.core.errors import UsageError
+from mapside.storage.paths import PathLike
+
+_NAME = re.compile(r"\w[\w.-]{0,99}")
+
+
+def named(resources: Mapping[str, Any] | Sequence[PathLike] | PathLike) -> dict[str, Any]:
+    """A path alone is named for its file."""
+    if isinstance(resources, Mapping):
+        pairs = list(resources.items())
+    else:
+        pairs = []
+        listed = [resources] if isinstance(resources, str | os.PathLike) else resources
+        for given in (os.fspath(own) for own in listed):
+            name, equals, path = given.partition("=")
+            is_named = equals and _NAME.fullmatch(name) and not os.path.exists(given)
+            pairs.append(
+                (name, path)
+                if is_named
+                else (os.path.basename(given.rstrip("/")).partition(".")[0], given)
+            )
+    for number, (name, _) in enumerate(pairs):
+        if not _NAME.fullmatch(name) or name in dict(pairs[:number]):
+            raise UsageError(
+                f"{name!r} cannot name a resource; give each a name of its own, of letters, digits "
+                "and _.-, as NAME=PATH"
+            )
+    return dict(pairs)
+
+
+def staying(
+    held: dict[str, Any], added: list[str], removed: list[str], overwrite: bool
+) -> dict[str, Any]:
+    for name in removed:
+        if name not in held:
+            raise UsageError(
+                f"the index has no resource {name!r}; it has {', '.join(held) or 'none'}"
+            )
+    for name in added:
+        if name in held and name not in removed and not overwrite:
+            raise UsageError(f"the index has the resource {name!r}; pass --overwrite to replace it")
+    return {name: own for name, own in held.items() if name not in (*added, *removed)}

@@ -1,0 +1,67 @@
+"""Packs integers in two of Parquet's encodings: DELTA_BINARY_PACKED, and the runs of RLE."""
+
+from mapside.core.cells import Bytes, Words
+from mapside.kernels.intrinsics import leading_zeros, store_word
+from mapside.kernels.jit import helper, kernel
+
+BLOCK, MINIBLOCKS = 128, 4
+WIDEST_RANGE = 1 << 27  # two deltas and a byte's unfinished bits then fit in a word
+_MINIBLOCK = BLOCK // MINIBLOCKS
+
+
+@helper
+def _varint(out: Bytes, to: int, value: int) -> int:
+    while value >= 128:
+        out[to] = value & 127 | 128
+        value >>= 7
+        to += 1
+    out[to] = value
+    return to + 1
+
+
+@helper
+def _pack_miniblock(values: Words, first: int, last: int, least: int, out: Bytes, to: int) -> int:
+    """Of the deltas that end at `first` up to `last`. Returns their width; the rest is zeros."""
+    seen = 0
+    for at in range(first, last):
+        seen |= values[at] - values[at - 1] - least
+    width = 64 - leading_zeros(seen)
+    word = bits = 0
+    for at in range(first, first + _MINIBLOCK, 2):
+        one = values[at] - values[at - 1] - least if at < last else 0
+        other = values[at + 1] - values[at] - least if at + 1 < last else 0
+        word |= (one | other << width) << bits
+        bits += 2 * width
+        store_word(out, to, word)
+        to, word, bits = to + (bits >> 3), word >> (bits & 56), bits & 7
+    return width
+
+
+@kernel
+def pack_deltas(values: Words, count: int, out: Bytes) -> int:
+    """The blocks that follow the header. Returns their bytes."""
+    to = 0
+    for begin in range(1, count, BLOCK):
+        end, least = min(begin + BLOCK, count), WIDEST_RANGE
+        for at in range(begin, end):
+            least = min(least, values[at] - values[at - 1])
+        widths = _varint(out, to, least << 1 ^ least >> 63)
+        store_word(out, widths, 0)
+        to = widths + MINIBLOCKS
+        for first in range(begin, end, _MINIBLOCK):
+            out[widths] = _pack_miniblock(
+                values, first, min(first + _MINIBLOCK, end), least, out, to
+            )
+            to, widths = to + out[widths] * (_MINIBLOCK // 8), widths + 1
+    return to
+
+
+@kernel
+def pack_runs(lengths: Words, codes: Words, count: int, size: int, out: Bytes) -> int:
+    """Each code takes `size` bytes. Returns the bytes of all."""
+    to = 0
+    for run in range(count):
+        to = _varint(out, to, lengths[run] << 1)
+        store_word(out, to, codes[run])
+        to += size
+    return to

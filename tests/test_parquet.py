@@ -1,0 +1,71 @@
+"""mapside's own encodings of integers, as three other readers see them."""
+
+import duckdb
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pytest
+
+import mapside
+from mapside.formats.parquet.integers import SMALLEST, encode_integers
+from mapside.kernels.parquet import WIDEST_RANGE
+
+
+def integers(rng, rows):
+    """With runs or without, anywhere in the type's range, and with any share of nulls."""
+    kind = np.iinfo(rng.choice([np.int32, np.int64]))
+    span = int(rng.choice([1, 2, 300, 70_000, WIDEST_RANGE - 1, WIDEST_RANGE + 1, 1 << 31]))
+    least = [kind.min, kind.max - span, -span // 2][rng.integers(3)]
+    values = rng.integers(least, least + span, rows, kind.dtype, endpoint=True)
+    values[:2] = least, least + span
+    values = [values, np.sort(values), np.repeat(values, rng.integers(1, 300, rows))][
+        rng.integers(3)
+    ]
+    nulls = rng.random(rows) < rng.choice([0, 0, 0.01, 0.5])
+    nulls[: rng.choice([0, 0, rows // 2, rows])] = True
+    return pa.array(values[:rows], mask=nulls)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_integers_come_back_with_true_statistics(seed):
+    rng = np.random.default_rng(seed)
+    rows = int(rng.integers(4 * SMALLEST, 12 * SMALLEST))
+    columns = {f"c{i}": integers(rng, rows) for i in range(12)}
+    table = pa.table(columns | {"é.text": pa.array(range(rows)).cast("string"), "k": np.ones(rows)})
+    size = int(rng.choice([20_000, 700_000, 10**7]))
+    mapside.join(table, pa.table({"k": [2.0]}), "k", output="a.parquet", split_size=size)
+
+    assert pq.read_table("a.parquet") == table
+    assert pl.read_parquet("a.parquet").equals(pl.from_arrow(table))
+    assert duckdb.sql("FROM 'a.parquet'").to_arrow_table() == table
+    file = pq.ParquetFile("a.parquet")
+    for number in range(file.num_row_groups):
+        for place, values in enumerate(file.read_row_group(number, list(columns)).columns):
+            told = file.metadata.row_group(number).column(place).statistics
+            assert (told.min, told.max) == tuple(pc.min_max(values).as_py().values())
+            assert told.null_count == values.null_count
+
+
+@pytest.mark.parametrize(
+    ("values", "most_bits"),
+    [
+        (np.arange(100_000) * 7 + 10**15, 1),
+        (np.arange(100_000) * 48_271 % 1000, 11),
+        (np.repeat(np.arange(1000) * 10**15, 100), 1.5),
+        (np.arange(100_000) % 3 * 10**7, None),
+        (np.arange(100_000) * 10**9, None),
+    ],
+)
+def test_which_columns_it_takes_and_how_small_they_become(values, most_bits):
+    column = encode_integers("n", pa.chunked_array([values]))
+    assert column is None if most_bits is None else 8 * len(column.pages) < most_bits * len(values)
+
+
+@pytest.mark.parametrize("rows", range(SMALLEST + 126, SMALLEST + 164, 3))
+def test_every_length_of_the_last_block(rows):
+    table = pa.table({"k": np.arange(rows) * 48_271 % 9973})
+    mapside.fill(table, rows, output="a.parquet")
+    assert "DELTA_BINARY_PACKED" in pq.read_metadata("a.parquet").row_group(0).column(0).encodings
+    assert duckdb.sql("FROM 'a.parquet'").to_arrow_table() == pq.read_table("a.parquet") == table
