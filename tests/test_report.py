@@ -55,7 +55,7 @@ def test_a_hot_key_shows_as_skew(write):
     report = mapside.join("l.csv", "r.csv", "k", strategy="shuffle", report="run.html").report
     right, left = report.shuffles
     assert 0.5 < left.largest / left.size < 0.6
-    assert right.largest < 1.1 * right.median
+    assert right.largest < 1.1 * right.usual
     (told,) = (text for text in Page("run.html").texts if "One partition holds" in text)
     assert "shuffle of left" in told
 

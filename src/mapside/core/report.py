@@ -43,7 +43,7 @@ class ShuffleRecord:
     name: str
     partitions: int
     size: int
-    median: int
+    usual: int  # three quarters of the partitions are no larger
     largest: int
 
 

@@ -130,7 +130,7 @@ def _draw_bars(axes: Any, chart: Chart) -> None:
             bottom = bottom + heights
         else:
             bars = axes.bar(places - 0.35 + (number + 0.5) * width, heights, width, label=name)
-            axes.bar_label(bars, fmt="%.3g", fontsize="small")
+            axes.bar_label(bars, fmt=_short, fontsize=10 - len(chart.series) ** 2)
     shown = (textwrap.fill(own, 13) if isinstance(own, str) else _short(own) for own in labels)
     axes.set_xticks(places, list(shown))
 

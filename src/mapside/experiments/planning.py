@@ -47,7 +47,7 @@ def strategies(lab: Lab) -> Finding:
     return Finding(
         "The strategies side by side (thesis 5.1)",
         "mapside join with each strategy forced, and with the planner's own choice. The thesis "
-        "found the map-side join, which is broadcast here, the fastest while the table fits.",
+        "chose the map-side join, which is broadcast here, though its table must fit in memory.",
         [
             Chart(f"With {name}", "Strategy", "Seconds", {"job": own}, "bars")
             for name, own in times.items()

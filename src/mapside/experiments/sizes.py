@@ -40,11 +40,13 @@ def split_size(lab: Lab) -> Finding:
         f"table, as mapside runs it, that is {max(shared.values()):.3g} s and "
         f"{min(shared.values()):.3g} s, with {least(shared):.3g} MB."
     )
-    planned = statistics.median(lab.join().report.seconds for _ in range(3))
-    if planned > NOISE * min(shared.values()) and lab.on_spark:
-        advice += f" The default takes {planned:.3g} s, so try --split-size {least(shared):.3g}MB."
-    else:
-        advice += f" The default takes {planned:.3g} s, so leave --split-size alone."
+    best = f"{least(shared):.3g}MB"
+    planned, forced = (
+        statistics.median(lab.join(split_size=size).report.seconds for _ in range(3))
+        for size in (None, best)
+    )
+    advice += f" mapside join takes {forced:.3g} s with that, and {planned:.3g} s by default; "
+    advice += f"pass --split-size {best}." if planned > NOISE * forced else "keep the default."
     return Finding(
         "Split size (thesis 4.4.1)",
         "A map-only job with one task for each split, in 2 to 32 waves. The table is either built "
@@ -100,7 +102,7 @@ def right_size(lab: Lab) -> Finding:
 
 def left_size(lab: Lab) -> Finding:
     most, split = lab.left.rows, math.ceil(lab.left.size / (_MOST_WAVES * lab.slots))
-    powers = [rows for i in range(3, 13) if (rows := 10**i) < most] + [most]
+    powers = [rows for i in range(3, 13) if (rows := 10**i) <= most] or [most]
     steps = [max(most * tenths // 10, 1) for tenths in range(1, 11)]
 
     def as_planned(left: Table) -> Run:
@@ -136,7 +138,7 @@ def left_size(lab: Lab) -> Finding:
         ],
         [
             f"Left table: {powers[0]:,} rows take {times[powers[0]]:.3g} s, and {most:,} take "
-            f"{times[most]:.3g} s. Each join pays the first figure, so give it a whole folder "
+            f"{by_steps[_AS_PLANNED][most]:.3g} s. Each join pays the first figure, so give it a whole folder "
             "rather than a file at a time."
         ],
     )

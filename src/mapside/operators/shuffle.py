@@ -196,7 +196,8 @@ class Shuffle:
     def record(self) -> ShuffleRecord:
         sizes = sorted(filter(None, self.sizes.tolist()))
         name = self.route.shuffle.rpartition(" ")[0]
-        return ShuffleRecord(name, len(sizes), sum(sizes), sizes[len(sizes) // 2], sizes[-1])
+        usual = sizes[3 * (len(sizes) - 1) // 4]
+        return ShuffleRecord(name, len(sizes), sum(sizes), usual, sizes[-1])
 
     def close(self) -> None:
         self.runs, self.held = [], 0

@@ -101,6 +101,8 @@ def decoded_size(array: pa.Array) -> int:
         return 16 * len(array) + int(
             buffers.values(array, "(4,)i4")[:, 0].sum()
         )  # slices share data
+    if pa.types.is_integer(array.type):  # `nbytes` is slow
+        return int(len(array) * array.type.byte_width)
     return int(array.nbytes)
 
 

@@ -37,7 +37,11 @@ class TemporaryEncoder(Encoder):
                 self._files.append(own.file)
             data = record_batch(batch, schema)
             own.file.append(Chunk(data, batch.rows, 0))
-            yield Chunk(words([own.number, next(own.batches)]).tobytes(), batch.rows, data.nbytes)
+            yield Chunk(
+                words([own.number, next(own.batches)]).tobytes(),
+                batch.rows,
+                data.get_total_buffer_size(),
+            )
 
     def start(self, writer: Writer) -> File:
         return _Index(writer, self._files)

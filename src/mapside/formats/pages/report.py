@@ -11,7 +11,7 @@ from mapside.core.report import Report, TaskRecord
 from mapside.formats.pages import COLOURS, bullets, element, page, table
 
 _SKEWED = 3  # times the usual task or partition
-_WORTH_NOTICE = 0.1  # of the job's time, or of a shuffle's bytes
+_WORTH_NOTICE = 0.1  # of the job's time
 
 
 def report_page(report: Report) -> bytes:
@@ -124,7 +124,7 @@ def _skew(report: Report, phases: dict[str, list[TaskRecord]]) -> Iterator[str]:
             yield f"In {name}, one task took {longest:.2f} s, and the others {usual:.3f} s each."
     skewed: Counter[str] = Counter()
     for own in report.shuffles:
-        if own.largest > max(_SKEWED * own.median, _WORTH_NOTICE * own.size, MIB):
+        if own.largest > max(_SKEWED * own.usual, own.size / 100, MIB):
             skewed[own.name] = max(skewed[own.name], 100 * own.largest // own.size)
     for name, share in skewed.items():
         yield f"One partition holds {share}% of the shuffle of {name}; look for a hot key."
@@ -132,9 +132,9 @@ def _skew(report: Report, phases: dict[str, list[TaskRecord]]) -> Iterator[str]:
 
 def _shuffles(report: Report) -> Element:
     return table(
-        ["Shuffle", "Partitions", "Size", "Median partition", "Largest"],
+        ["Shuffle", "Partitions", "Size", "Usual partition", "Largest"],
         (
-            [own.name, f"{own.partitions:,}", *map(show_size, (own.size, own.median, own.largest))]
+            [own.name, f"{own.partitions:,}", *map(show_size, (own.size, own.usual, own.largest))]
             for own in report.shuffles
         ),
     )

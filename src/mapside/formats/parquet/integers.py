@@ -4,7 +4,7 @@ Those that repeat, as a left row's do, become runs into a dictionary. Those in a
 deltas. Field numbers and codes are from `parquet.thrift`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,13 +19,13 @@ from mapside.kernels.parquet import BLOCK, MINIBLOCKS, WIDEST_RANGE, pack_deltas
 
 SMALLEST = 1 << 12  # rows, of a column and of its pages
 _RUN = 4  # the mean length from which runs pay
-_SAMPLE = 2048
+_SAMPLE, _PLACES = 1024, 4
 _WASTE = 2  # how many times the bits of a dictionary's codes deltas may take
 
 _TYPES = {pa.int32(): 1, pa.int64(): 2}
 _PLAIN, _RLE, _DELTAS, _DICTIONARY = 0, 3, 5, 8
 _DATA_PAGE, _DICTIONARY_PAGE = 0, 2
-_UNCOMPRESSED, _ZSTD = 0, 6
+_UNCOMPRESSED, _SNAPPY = 0, 1
 
 
 class _Rows(NamedTuple):
@@ -39,6 +39,7 @@ class _Rows(NamedTuple):
 class _Page(NamedTuple):
     data: bytes
     size: int  # before it was compressed
+    ends: Sequence[int] = ()  # its least and greatest value
 
 
 def encode_integers(name: str, column: pa.ChunkedArray) -> Column | None:
@@ -47,36 +48,36 @@ def encode_integers(name: str, column: pa.ChunkedArray) -> Column | None:
         return None
     if len(column) < SMALLEST * column.num_chunks:
         column = pa.chunked_array([column.combine_chunks()])
-    pages = [_rows(chunk) for chunk in column.chunks if len(chunk)]
-    filled = [page.values for page in pages if len(page.values)]
-    least, most = min(int(own.min()) for own in filled), max(int(own.max()) for own in filled)
-    sample = np.concatenate([own[: _SAMPLE // len(filled) + 64] for own in filled])
-    if _RUN * np.count_nonzero(sample[1:] != sample[:-1]) <= len(sample):
-        encoded, encodings, codec = _as_runs(pages), [_PLAIN, _RLE, _DICTIONARY], _ZSTD
-    elif most - least < WIDEST_RANGE and _suits_deltas(sample, most - least):
-        encoded, encodings, codec = list(map(_as_deltas, pages)), [_RLE, _DELTAS], _UNCOMPRESSED
-    else:
+    chunks = [chunk for chunk in column.chunks if len(chunk)]
+    some = chunks[:: len(chunks) // _PLACES + 1]
+    sample = np.concatenate([_rows(own[: _SAMPLE // len(some)]).values for own in some])
+    has_runs = _RUN * int(np.count_nonzero(sample[1:] != sample[:-1])) <= len(sample)
+    pages = map(_rows, chunks)  # one at a time, while it is in a cache
+    encoded = _as_runs(pages) if has_runs else _as_deltas(pages) if _is_dense(sample) else None
+    if not encoded:
         return None
 
     data, width = b"".join(page.data for page in encoded), column.type.byte_width
-    bounds = (own.to_bytes(width, "little", signed=True) for own in (most, least))
-    statistics = {3: [I64, column.null_count], 5: [BINARY, next(bounds)], 6: [BINARY, next(bounds)]}
+    ends = sorted(end for page in encoded for end in page.ends)
+    least, most = (own.to_bytes(width, "little", signed=True) for own in (ends[0], ends[-1]))
+    statistics = {3: [I64, column.null_count], 5: [BINARY, most], 6: [BINARY, least]}
     metadata: Struct = {
         1: [I32, _TYPES[column.type]],
-        2: [LIST, (I32, encodings)],
+        2: [LIST, (I32, [_PLAIN, _RLE, _DICTIONARY] if has_runs else [_RLE, _DELTAS])],
         3: [LIST, (BINARY, [name.encode()])],
-        4: [I32, codec],
+        4: [I32, _SNAPPY if has_runs else _UNCOMPRESSED],
         5: [I64, len(column)],
         SIZE: [I64, sum(page.size for page in encoded)],
         STORED: [I64, len(data)],
-        DATA_OFFSET: [I64, len(encoded[0].data) * (_DICTIONARY in encodings)],
+        DATA_OFFSET: [I64, len(encoded[0].data) * has_runs],
     }
-    metadata |= {DICTIONARY_OFFSET: [I64, 0]} if _DICTIONARY in encodings else {}
+    metadata |= {DICTIONARY_OFFSET: [I64, 0]} if has_runs else {}
     return Column(data, metadata | {12: [STRUCT, statistics]})
 
 
-def _suits_deltas(sample: Any, span: int) -> bool:
+def _is_dense(sample: Any) -> bool:
     """A few values that lie far apart are much smaller in a dictionary."""
+    span = int(sample.max()) - int(sample.min())
     return span.bit_length() <= _WASTE * len(np.unique(sample)).bit_length() + 4
 
 
@@ -91,27 +92,42 @@ def _rows(chunk: pa.Array) -> _Rows:
     return _Rows(len(chunk), len(levels).to_bytes(4, "little") + levels, values)
 
 
-def _as_deltas(page: _Rows) -> _Page:
-    values = np.require(page.values, np.int64, ["C", "A"])
-    out = buffer(4 * len(values) + 16 * (len(values) // BLOCK) + 4 * BLOCK + 16)
-    size = pack_deltas(values, len(values), out)
-    first = thrift.write(int(values[0]) if len(values) else 0, I64)
-    header = varint(BLOCK) + varint(MINIBLOCKS) + varint(len(values)) + first
-    return _data_page(page, _DELTAS, header, out.data[:size])
+def _as_deltas(pages: Iterable[_Rows]) -> list[_Page] | None:
+    encoded = []
+    for page in pages:
+        values = np.require(page.values, np.int64, ["C", "A"])
+        ends = [int(values.min()), int(values.max())] if len(values) else []
+        if ends and ends[1] - ends[0] >= WIDEST_RANGE:
+            return None
+        out = buffer(4 * (len(values) + BLOCK) + 16)
+        size = pack_deltas(values, len(values), out)
+        first = thrift.write(int(values[0]) if ends else 0, I64)
+        header = varint(BLOCK) + varint(MINIBLOCKS) + varint(len(values)) + first
+        encoded.append(_data_page(page, _DELTAS, header, out.data[:size])._replace(ends=ends))
+    return encoded
 
 
-def _as_runs(pages: Sequence[_Rows]) -> list[_Page]:
+def _as_runs(pages: Iterable[_Rows]) -> list[_Page]:
     """Only a run's first value is looked up."""
-    starts = [np.flatnonzero(np.append(len(own) > 0, own[1:] != own[:-1])) for *_, own in pages]
-    firsts = np.concatenate([page.values[own] for page, own in zip(pages, starts, strict=True)])
+    runs = []
+    for page in pages:
+        starts = np.flatnonzero(
+            np.append(len(page.values) > 0, page.values[1:] != page.values[:-1])
+        )
+        runs.append(
+            (page._replace(values=page.values[starts]), np.diff(starts, append=len(page.values)))
+        )
+    firsts = np.concatenate([page.values for page, _ in runs])
     distinct, codes = np.unique(firsts, return_inverse=True)
     bits = max((len(distinct) - 1).bit_length(), 1)
-    about = {1: [I32, len(distinct)], 2: [I32, _PLAIN]}
-    encoded = [_page(_DICTIONARY_PAGE, {7: [STRUCT, about]}, distinct.tobytes(), True)]
-    for page, own in zip(pages, starts, strict=True):
-        out, lengths = buffer(9 * len(own)), np.diff(own, append=len(page.values))
-        size, codes = pack_runs(lengths, codes, len(own), -(-bits // 8), out), codes[len(own) :]
+    about = {7: [STRUCT, {1: [I32, len(distinct)], 2: [I32, _PLAIN]}]}
+    dictionary = _page(_DICTIONARY_PAGE, about, distinct.tobytes(), True)
+    encoded = [dictionary._replace(ends=distinct[[0, -1]].tolist())]
+    for page, lengths in runs:
+        out = buffer(9 * len(lengths))
+        size = pack_runs(lengths, codes, len(lengths), -(-bits // 8), out)
         encoded.append(_data_page(page, _DICTIONARY, bytes([bits]), out.data[:size]))
+        codes = codes[len(lengths) :]
     return encoded
 
 
@@ -122,7 +138,7 @@ def _data_page(page: _Rows, encoding: int, header: bytes, values: memoryview) ->
 
 
 def _page(kind: int, about: Struct, data: bytes, compress: bool) -> _Page:
-    stored = pa.compress(data, "zstd", asbytes=True) if compress else data
+    stored = pa.compress(data, "snappy", asbytes=True) if compress else data
     sizes = {1: [I32, kind], 2: [I32, len(data)], 3: [I32, len(stored)]}
     header = thrift.write(sizes | about, STRUCT)
     return _Page(header + stored, len(header) + len(data))

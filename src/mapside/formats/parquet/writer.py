@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from mapside.core.budget import PARQUET_OVERHEAD
 from mapside.formats.arrow import buffers
 from mapside.formats.arrow.ipc import arrow_schema, batch_reader, record_batch
+from mapside.formats.arrow.source import decoded_size
 from mapside.formats.batch import Batch
 from mapside.formats.parquet.footer import (
     MAGIC,
@@ -87,7 +88,9 @@ class _Group:
 
     def add(self, batch: pa.RecordBatch) -> float:
         self.batches.append(batch)
-        self.fullness += max(batch.nbytes / self.size, len(batch) / _GROUP_ROWS)
+        self.fullness += max(
+            sum(map(decoded_size, batch.columns)) / self.size, len(batch) / _GROUP_ROWS
+        )
         return self.fullness
 
     def encoded(self) -> Chunk:
