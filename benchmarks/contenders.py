@@ -95,7 +95,7 @@ def run_datafusion(job, tables):
     import pyarrow as pa
 
     config, runtime = datafusion.SessionConfig(), datafusion.RuntimeEnvBuilder()
-    config = config.set("datafusion.catalog.newlines_in_values", str(job.line_breaks).lower())
+    config = config.with_repartition_file_scans(not job.line_breaks)
     if job.memory:  # its hash join cannot spill
         config = config.set("datafusion.optimizer.prefer_hash_join", "false")
         runtime = runtime.with_disk_manager_os().with_fair_spill_pool(700_000_000)

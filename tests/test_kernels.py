@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from mapside.core.cells import PAD, Cells, buffer, cells_of
+from mapside.core.cells import PAD, Cells, buffer, cells_of, padded
 from mapside.formats.batch import Batch
 from mapside.formats.text.options import TextOptions
 from mapside.kernels import jit
 from mapside.kernels.columns import collect_column
-from mapside.kernels.scan import cut
+from mapside.kernels.scan import cut, is_utf8
 from mapside.operators.keys import Key, Keys
 from mapside.storage.files import _libc
 
@@ -83,3 +83,15 @@ def test_similar_keys_spread_over_partitions_buckets_and_tags(pattern):
     for shift in 56, 24, 33:
         counts = np.bincount(hashes >> shift & 255, minlength=256)
         assert 180 < counts.min() < counts.max() < 340
+
+
+def test_utf8_is_what_python_says_it_is():
+    """Every pair of bytes, with each kind of tail, and some across the end of a vector."""
+    rng, edges = random.Random(0), bytes.fromhex("417f808f909fa0bfc0c1c2dfe0e1edeeeff0f1f4f5ff")
+    texts = [bytes([a, b]) + b"\x80" * n for a in range(128, 256) for b in edges for n in range(3)]
+    texts += [bytes(rng.choices(edges, k=4)) for _ in range(5000)]
+    texts += [chr(own).encode() for own in (0x80, 0x7FF, 0x800, 0xD7FF, 0x10000, 0x10FFFF)] * 20
+    for text in texts:
+        line = "é".encode() * 29 + b"x" * rng.randrange(8) + text + b"\n"
+        is_sound = line.decode(errors="ignore").encode() == line
+        assert is_utf8(padded(line + b"\xff"), len(line)) == is_sound, text

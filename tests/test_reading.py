@@ -261,3 +261,38 @@ def test_long_records(read):
         read(unclosed, memory="2GB")
     with pytest.raises(BudgetError, match=r"line 3: .*--memory"):
         read(unclosed, memory="200MB")
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_small_files_share_a_task_and_keep_their_own_names_and_lines(header, end, write):
+    expected = []
+    for number in range(40):
+        rows = [[f"{number}.{i}", "x" * (number % 3)] for i in range(number % 5)]
+        lines = ["k,v"] * header + [",".join(row) for row in rows]
+        lines[0:0] = ["# a note"] * (number == 21)
+        write(f"in/{number:02}.csv", end.join(lines) + end * (number % 2))
+        expected += [[key, value or None] for key, value in rows]
+    result = mapside.sort("in", "k" if header else 1, header=header, workers=1)
+    assert rows_of(result) == sorted(expected)
+    assert sum(own.count for own in result.report.tasks if own.phase == "reading") == 1
+
+    top = f"k,v{end}" * header
+    write("in/17.csv", f"{top}1,a{end}2,b{end}{end}3{end}")
+    write("in/33.csv", f"{top}4,c{end}5,d,e{end}6,f{end}")
+    with pytest.raises(InputError, match=f"in/17.csv, line {4 + header}: 1 field"):
+        mapside.count("in", header=header)
+    key = "k" if header else "1"
+    mapside.sort("in", key, header=header, types=f"{key}=float64", bad_rows="bad.csv")
+    write("in/35.csv", f"{top}7,g{end}x,h{end}")
+    mapside.sort("in", key, header=header, types=f"{key}=float64", bad_rows="cast.csv")
+    places = [["in/17.csv", str(4 + header)], ["in/33.csv", str(2 + header)]]
+    for name, more in ("bad.csv", []), ("cast.csv", [["in/35.csv", str(2 + header)]]):
+        assert [row[:2] for row in csv_rows(Path(name).read_text())[1:]] == places + more
+
+
+def test_a_quote_cannot_close_in_the_next_file(write):
+    write("in/a.csv", 'k,v\n1,"open\n')
+    write("in/b.csv", 'k,v\n2,shut"\n')
+    with pytest.raises(InputError, match=r"a\.csv, line 2: the file ends inside"):
+        mapside.count("in")

@@ -14,11 +14,12 @@ from width.shapes import SHAPES, Shape
 from width.verbs import VERBS, Case
 
 _IN_PYTHON = """
-import json, sys, mapside
+import json, os, sys, mapside
 verb, given, options = json.loads(sys.argv[1])
 result = getattr(mapside, "mapreduce" if verb == "run" else verb)(*given, **options)
 if verb == "count":
-    print(result)
+    print(result, flush=True)
+os._exit(0)  # as the peers do
 """
 _CONTENDER = 1.3  # a peer that is further behind the fastest in the warm-up is left out
 
@@ -50,31 +51,35 @@ def run(command: list, shape: Shape, piped: Path | None, out: Path) -> Timing:
 
 
 def race(name: str, case: Case, shape: Shape, out: Path, rounds: int) -> dict[str, Timing]:
-    commands, first = ours(case), {}
+    """In the warm-up, the outputs of all that may be timed must be equal."""
+    commands, first, digests = ours(case), {}, {}
     for tool, command in (commands | case.peers).items():
         try:
-            first[tool] = run(command, shape, case.piped, out).seconds
+            seconds = run(command, shape, case.piped, out).seconds
         except RuntimeError as error:
             if tool in commands:
                 raise
             print(f"{name}: {tool} did not finish: {error}", file=sys.stderr)
-    best = min((first[tool] for tool in case.peers if tool in first), default=0)
-    commands |= {t: own for t, own in case.peers.items() if first.get(t, 1e9) < _CONTENDER * best}
-    timings, digests = {tool: [] for tool in commands}, []
-    for number in range(rounds):
+            continue
+        first |= {tool: seconds} if tool in case.peers else {}
+        if seconds <= _CONTENDER * min(first.values(), default=seconds):
+            digests[tool] = digest(case.check, out)
+    if any(own != digests["command"] for own in digests.values()):
+        raise SystemExit(f"{name}: the outputs differ: {digests}")
+    best = min(first.values(), default=0)
+    commands |= {tool: case.peers[tool] for tool in first if first[tool] <= _CONTENDER * best}
+    timings = {tool: [] for tool in commands}
+    for _ in range(rounds):
         for tool, command in commands.items():
             timings[tool].append(run(command, shape, case.piped, out))
-            digests += [] if number else [digest(case.check, out)]
-    if any(own != digests[0] for own in digests):
-        raise SystemExit(f"{name}: the outputs of {list(commands)} differ: {digests}")
     return {tool: median(own) for tool, own in timings.items()}
 
 
 def width(names: list[str], data: Data, rounds: int, skipped: list[str]) -> None:
     """`names` are verbs and shapes. With none of a kind, all of that kind run."""
     heading("Verb", "Shape", "Command", "Python", "Fastest peer", "Its time", "Ratio")
-    out = data.folder / "scratch" / "out.csv"
     for verb in [own for own in VERBS if own in names] or VERBS:
+        out = data.folder / "scratch" / ("out" if verb in ("run", "stream") else "out.csv")
         for shape in [own for own in SHAPES if own in names] or SHAPES:
             if not (case := VERBS[verb](data, SHAPES[shape], out)):
                 continue

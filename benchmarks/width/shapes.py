@@ -92,8 +92,8 @@ SHAPES = {
     # Nine tenths of the left have one key, and a tenth of the right another, which 10 rows match.
     "huge-key": Shape(
         "skewed",
-        left_key="if(i < 10, 10, if(i % 10 > 0, 1, {} // 10 * 10 + 3))",
-        right_key="if({0} % 10 = 0 AND {0} > 90, 10, {0})",
+        left_key="if(i < 10, -7, if(i % 10 > 0, 1, {} // 10 * 10 + 3))",
+        right_key="if({0} % 10 = 0, -7, {0})",
     ),
     "one-worker": Shape(one_core=True),
 }

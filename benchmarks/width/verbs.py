@@ -12,7 +12,7 @@ import ontology
 from measure import PEERS
 from workloads import Data, names_in
 
-from width.shapes import Shape
+from width.shapes import Shape, folder
 
 _CLOSURE = """WITH RECURSIVE edges AS MATERIALIZED (SELECT concept_id, parent_concept_id FROM l),
     up AS (SELECT *, 1 AS level FROM edges UNION SELECT up.concept_id, edges.parent_concept_id,
@@ -54,6 +54,7 @@ def on_tables(verb: str, data: Data, shape: Shape, out: Path) -> Case | None:
         "closure": ([given], {}, _CLOSURE, ["duckdb"]),
         "components": ([given], edges, "", ["scipy"]),
     }[verb]
+    peers = [own for own in peers if (own, shape.piped) != ("datafusion", True)]  # it seeks
     spec = {
         "left": "/dev/stdin" if shape.piped else stored,
         "right": right,
@@ -77,7 +78,7 @@ def on_tables(verb: str, data: Data, shape: Shape, out: Path) -> Case | None:
 
 def on_workload(verb: str, data: Data, shape: Shape, out: Path) -> Case | None:
     """The suite's own inputs, stored in other ways. The peer keeps the plain file."""
-    if shape.content != "plain":
+    if shape.content != "plain" or (verb, shape.form) == ("stream", folder):  # a process each
         return None
     small = Data(data.folder, data.seed, data.scale / 4)
     make, peer, check = {

@@ -138,7 +138,7 @@ def left_size(lab: Lab) -> Finding:
         ],
         [
             f"Left table: {powers[0]:,} rows take {times[powers[0]]:.3g} s, and {most:,} take "
-            f"{by_steps[_AS_PLANNED][most]:.3g} s. Each join pays the first figure, so give it a whole folder "
-            "rather than a file at a time."
+            f"{by_steps[_AS_PLANNED][most]:.3g} s. Each join pays the first figure, so give "
+            "it a whole folder rather than a file at a time."
         ],
     )

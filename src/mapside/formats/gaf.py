@@ -11,8 +11,9 @@ from mapside.core.cells import Cells, padded
 from mapside.core.columns import Columns
 from mapside.formats.batch import BadRow, Batch
 from mapside.formats.extents import Extent
+from mapside.formats.line_source import CutSplit
 from mapside.formats.lines import LineFiles, Stretch
-from mapside.formats.source import Request, Split
+from mapside.formats.source import Request
 from mapside.kernels.lines import split_fields
 from mapside.kernels.scan import TAB
 from mapside.storage.inputs import InputFile
@@ -34,22 +35,20 @@ class GafSource(LineFiles):
     def __init__(self, files: Sequence[InputFile], first: Stream, encoding: str | None) -> None:
         super().__init__(files, first, encoding, Columns(files[0].name, NAMES))
 
-    def read(self, request: Request, extents: Sequence[Extent]) -> Generator[Split, None, None]:
+    def cut(self, request: Request, extents: Sequence[Extent]) -> Generator[CutSplit, None, None]:
         for name, cut in self.cuts(request, extents):
-            yield _GafSplit(request, cut.consumed, Stretch.of(name, cut))
+            yield _GafSplit(request, cut.consumed, name, cut)
 
 
 @dataclass(frozen=True)
-class _GafSplit(Split):
-    stretch: Stretch
-
+class _GafSplit(CutSplit):
     @property
     def memory(self) -> int:
-        return 6 * len(self.stretch.text)
+        return 6 * self.cut.size
 
     def parse(self) -> Batch:
-        self.stretch.decoded()
-        text = unix_lines(self.stretch.text)
+        (stretch := Stretch.of(self.name, self.cut)).decoded()
+        text = unix_lines(stretch.text)
         cells = Cells.blank(padded(text), len(NAMES), text.count(b"\n"))
         widths = np.empty(cells.rows, np.int32)
         split_fields(cells.text, len(text), TAB, cells, widths)
@@ -59,7 +58,7 @@ class _GafSplit(Split):
             return text[starts[row] : text.index(b"\n", starts[row])].decode()
 
         def locate(row: int, problem: str) -> BadRow:
-            return BadRow(self.stretch.name, self.stretch.first_line + row, problem, line(row))
+            return BadRow(self.name, self.cut.first_line + row, problem, line(row))
 
         is_row = cells.text[starts] != ord("!")
         odd = np.flatnonzero(is_row & ((widths < _REQUIRED) | (widths > len(NAMES)))).tolist()

@@ -15,8 +15,9 @@ from mapside.core.errors import InputError
 from mapside.formats.batch import Batch
 from mapside.formats.cutter import Cut, cut_extent
 from mapside.formats.extents import Extent, whole
+from mapside.formats.line_source import LineSource
 from mapside.formats.sink import Chunk, Container, File, Schema, bytes_chunk
-from mapside.formats.source import LineSource, Request
+from mapside.formats.source import Request
 from mapside.formats.survey import Survey, survey
 from mapside.kernels.lines import split_pairs
 from mapside.kernels.scan import CR, LF, TAB, Syntax

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mapside.core.columns import Columns, fold
 from mapside.core.errors import InputError
@@ -17,9 +17,6 @@ from mapside.formats.batch import Batch, Type
 from mapside.formats.extents import Extent, Scan, whole
 from mapside.formats.sink import Schema
 from mapside.storage.inputs import InputFile, total_size
-
-if TYPE_CHECKING:
-    from mapside.formats.survey import Survey
 
 _MEMORY_PER_BYTE = 6  # about what a task needs for each byte of its split
 _MOST_SAMPLED = 32
@@ -34,6 +31,7 @@ class Request:
     longest_record: int
     set_aside: bool = False  # whether bad rows go to `Batch.bad`, or stop the job
     casts: dict[int, Type] = field(default_factory=dict)
+    files_apart: bool = False  # whether each split must be of one file
 
 
 @dataclass(frozen=True)
@@ -123,19 +121,11 @@ class FileSource(Source):
         return [Tally(notes=self.notes)]
 
 
-class LineSource(FileSource):
-    @abstractmethod
-    def survey(self, extent: Extent) -> Survey | None: ...
-
-    def scan(self, request: Request) -> Iterable[Split]:
-        return Scan(self.files, partial(self.read, request), self.survey, request.set_aside)
-
-
 def match_columns(first: Columns, other: Columns) -> list[int]:
     """Where each column of an input's first file is in another of its files."""
-    wanted, held = ([fold(name) for name in columns.names] for columns in (first, other))
     if first.names == other.names:
         return list(range(len(first)))
+    wanted, held = ([fold(name) for name in columns.names] for columns in (first, other))
     if sorted(wanted) != sorted(held) or len(set(held)) < len(held):
         odd = sorted(set(wanted) ^ set(held)) or [name for name in held if held.count(name) > 1]
         raise InputError(

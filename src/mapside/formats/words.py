@@ -12,10 +12,10 @@ import numpy as np
 from mapside.core.cells import Cells
 from mapside.core.columns import Columns
 from mapside.formats.batch import BadRow, Batch
-from mapside.formats.cutter import Cut
 from mapside.formats.extents import Extent
+from mapside.formats.line_source import CutSplit
 from mapside.formats.lines import LineFiles, Stretch
-from mapside.formats.source import Request, Split
+from mapside.formats.source import Request
 from mapside.kernels.lines import split_words
 from mapside.storage.inputs import InputFile
 from mapside.storage.streams import Stream
@@ -36,7 +36,7 @@ class WordsSource(LineFiles):
         super().__init__(files, first, encoding, columns)
         self.of_numbers = of_numbers
 
-    def read(self, request: Request, extents: Sequence[Extent]) -> Generator[Split, None, None]:
+    def cut(self, request: Request, extents: Sequence[Extent]) -> Generator[CutSplit, None, None]:
         for name, cut in self.cuts(request, extents):
             yield _WordsSplit(request, cut.consumed, name, cut, self.columns, self.of_numbers)
 
@@ -55,9 +55,7 @@ class WordsSource(LineFiles):
 
 
 @dataclass(frozen=True)
-class _WordsSplit(Split):
-    name: str
-    cut: Cut
+class _WordsSplit(CutSplit):
     columns: Columns
     of_numbers: bool
 

@@ -1,17 +1,17 @@
 """Repeats a table's rows up to a given number, to make a larger test input."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from mapside.core.errors import InputError, check_at_least
 from mapside.core.report import Tally
 from mapside.formats.batch import Batch
-from mapside.formats.sink import Encoder
+from mapside.formats.sink import Chunk, Encoder
 from mapside.formats.source import Split
 from mapside.formats.spool import Spool
 from mapside.jobs.inputs import open_input
@@ -29,6 +29,12 @@ class _Repeat:
 
     split: Split
     rows: int
+    memory: int
+
+
+class _Read(NamedTuple):
+    batch: Batch
+    chunks: list[Chunk]
     memory: int
 
 
@@ -52,33 +58,45 @@ def fill(
         if table.size is None:
             spool = job.closes(Spool(job.temp_dir))
             first_pass, splits = spool.record(first_pass), spool.replay
-        with job.on_driver():  # which then sends each task the rows that it repeats
-            counts = _count_rows(job, first_pass, table.size, rows)
+        # On a cluster the driver only counts, and then sends each task the rows that it repeats.
+        at_once = None if job.engine.is_cluster else encoder
+        with job.on_driver():
+            counts = _first_pass(job, at_once, first_pass, table.size, rows)
         if rows and not any(counts):
             raise InputError(f"{table.columns.owner} has no rows to repeat")
-        job.run(
-            "filling", partial(_write, encoder), _repeats(splits, counts, rows), rows, unit="rows"
-        )
+        rest = max(rows - sum(counts), 0) if at_once else rows
+        repeats = _repeats(splits, counts, rest) if rest else ()
+        job.run("filling", partial(_write, encoder), repeats, rest, unit="rows")
         return job.finish()
 
 
-def _count_rows(job: Job, splits: Iterator[Split], size: int | None, enough: int) -> list[int]:
-    """The rows in each split, as far as they are needed."""
+def _first_pass(
+    job: Job, encoder: Encoder | None, splits: Iterator[Split], size: int | None, enough: int
+) -> list[int]:
+    """The rows in each split, as far as they are needed. With an `encoder`, they are written."""
     counts: list[int] = []
-    total = 0
+    wanted = enough
 
-    def add(counted: _Repeat) -> object:
-        nonlocal total
-        counts.append(counted.rows)
-        total += counted.rows
-        return STOP if total >= enough else None
+    def add(read: _Read) -> object:
+        nonlocal wanted
+        assert job.sink
+        chunks: Iterable[Chunk] = read.chunks
+        if encoder and read.batch.rows > wanted:
+            chunks = encoder.encode([read.batch.take(np.arange(wanted))] * bool(wanted))
+        for chunk in chunks:
+            job.sink.write(chunk)
+        counts.append(read.batch.rows)
+        wanted -= read.batch.rows
+        return STOP if wanted <= 0 else None
 
-    job.run("counting", _count, splits, size, add)
+    job.run("reading", partial(_read, encoder), splits, size, add)
     return counts
 
 
-def _count(split: Split) -> Iterator[_Repeat | Tally]:
-    yield _Repeat(split, split.read().rows, split.memory)
+def _read(encoder: Encoder | None, split: Split) -> Iterator[_Read | Tally]:
+    batch = split.read()
+    chunks = list(encoder.encode([batch])) if encoder and batch.rows else []
+    yield _Read(batch, chunks, split.memory + sum(chunk.memory for chunk in chunks))
     yield Tally(consumed=split.consumed)
 
 

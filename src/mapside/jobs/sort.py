@@ -25,7 +25,7 @@ from mapside.jobs.result import Result
 from mapside.kernels.spans import count_bytes
 from mapside.operators.keys import Key
 from mapside.operators.shuffle import Route
-from mapside.operators.sorting import PIECE, Piece, Ranges
+from mapside.operators.sorting import PIECE, FirstRanges, Piece, Ranges
 from mapside.storage.paths import PathLike
 
 
@@ -84,7 +84,7 @@ class _Rows:
             return self.encoder.pieces(batch.text(columns), [len(columns)])
         return batch.binary(columns)
 
-    def send(self, ranges: Ranges, route: Route, batch: Batch) -> Iterator[Any]:
+    def send(self, ranges: Ranges | FirstRanges, route: Route, batch: Batch) -> Iterator[Any]:
         yield ranges.send(route, self.keys(batch), self.pack(batch))
 
     def write(self, piece: Piece) -> Iterator[Any]:
@@ -99,9 +99,10 @@ class _Rows:
         yield Tally(consumed=piece.consumed)
 
 
-def _choose_ranges(job: Job, table: Source, request: Request, rows: _Rows) -> Ranges:
-    """With no sample, as of a pipe, there is one range. It is divided once its keys are known."""
-    sample = Sample.of(table, request)
+def _choose_ranges(job: Job, table: Source, request: Request, rows: _Rows) -> Ranges | FirstRanges:
+    """A pipe has no sample. On a cluster it gets one range, which is divided later."""
+    if not (sample := Sample.of(table, request)) and not job.engine.is_cluster:
+        return FirstRanges(None, job.sorter(1).room)
     keys: list[bytes] = []
     size = 0.0
     with contextlib.suppress(MapsideError):  # the job itself will report it, with the right line

@@ -46,10 +46,10 @@ def find_byte(e: Any, data: Any, at: Any, byte: Any) -> Any:
 
 
 @intrinsic
-def find_non_ascii(e: Any, data: Any, at: Any) -> Any:
-    """A bit for each of the next 64 bytes that is 128 or more."""
-    block = _load(e, data, at, 8, 64)
-    return e.build.bitcast(e.build.icmp_signed("<", block, block.type(None)), at.type)
+def find_at_least(e: Any, data: Any, at: Any, byte: Any) -> Any:
+    """A bit for each of the next 64 bytes that is `byte` or more."""
+    least = e.splat(e.build.trunc(byte, e.integer(8)), 64)
+    return e.build.bitcast(e.build.icmp_unsigned(">=", _load(e, data, at, 8, 64), least), at.type)
 
 
 @intrinsic

@@ -4,8 +4,8 @@ from mapside.core.cells import Bytes, Cells, Offsets, Words
 from mapside.kernels.intrinsics import (
     choose,
     drop_lowest_bit,
+    find_at_least,
     find_byte,
-    find_non_ascii,
     low_bits,
     trailing_zeros,
 )
@@ -81,7 +81,7 @@ def split_words(text: Bytes, size: int, words: Cells, widths: Offsets) -> tuple[
         blanks = feeds | returns | find_byte(text, at, SPACE) | find_byte(text, at, TAB)
         follows_blank = blanks << 1 | earlier >> 63 & 1
         firsts, pasts = ~blanks & follows_blank & live, blanks & ~follows_blank
-        high |= find_non_ascii(text, at) & live
+        high |= find_at_least(text, at, 0x80) & live
         odd += (find_byte(text, at, HASH) | find_byte(text, at, PERCENT)) & firsts != 0
         rest = (pasts | ends) & live
         while rest:

@@ -9,8 +9,8 @@ from mapside.core.cells import NO_BYTE, Bytes, Offsets
 from mapside.kernels.intrinsics import (
     count_ones,
     drop_lowest_bit,
+    find_at_least,
     find_byte,
-    find_non_ascii,
     leading_zeros,
     low_bits,
     trailing_zeros,
@@ -122,7 +122,7 @@ def scan(text: Bytes, size: int, syntax: Syntax, marks: Offsets) -> tuple[int, i
         separators, ends, state = _classify(text, at, size, syntax, state)
         live = low_bits(size - at)
         quotes |= (find_byte(text, at, QUOTE) | find_byte(text, at, syntax.quote)) & live
-        high |= find_non_ascii(text, at) & live
+        high |= find_at_least(text, at, 0x80) & live
         lines += count_ones(ends)
         rest = separators | ends
         to = fields + 1
@@ -137,23 +137,32 @@ def scan(text: Bytes, size: int, syntax: Syntax, marks: Offsets) -> tuple[int, i
 
 
 @kernel
-def count_even_rows(text: Bytes, marks: Offsets, rows: int, width: int) -> int:
-    """How many of the first `rows` runs of `width` fields end at an LF."""
+def count_even_rows(text: Bytes, marks: Offsets, rows: int, width: int, returns: int) -> int:
+    """How many of the first `rows` runs of `width` fields end at an LF, after one CR or none."""
     even = 0
     for row in range(1, rows + 1):
-        even += text[marks[row * width]] == LF
+        end = marks[row * (width + returns)]
+        even += (text[end] == LF) & (text[end - returns] == (CR if returns else LF))
     return even
 
 
 @kernel
-def collect_non_ascii(text: Bytes, size: int, out: Bytes) -> int:
-    """Copies each byte that is not ASCII, and the byte after it. Returns how many that makes."""
-    to = high = 0
+def is_utf8(text: Bytes, size: int) -> int:
+    """Of text whose last byte is ASCII. The rules are those of the Unicode Standard's table 3-7."""
+    faults = 0
+    earlier = (0, 0, 0, 0, 0, 0, 0)
     for at in range(0, size, 64):
-        earlier, high = high, find_non_ascii(text, at)
-        rest = (high | _after(high, earlier)) & low_bits(size - at)
-        while rest:
-            out[to] = text[at + trailing_zeros(rest)]
-            rest = drop_lowest_bit(rest)
-            to += 1
-    return to
+        leads, of_three = find_at_least(text, at, 0xC2), find_at_least(text, at, 0xE0)
+        of_four = find_at_least(text, at, 0xF0)
+        e0, ed = find_byte(text, at, 0xE0), find_byte(text, at, 0xED)
+        f0, f4 = find_byte(text, at, 0xF0), find_byte(text, at, 0xF4)
+        expected = _after(leads, earlier[0]) | of_three << 2 | earlier[1] >> 62 & 3
+        expected |= of_four << 3 | earlier[2] >> 61 & 7
+        wrong = expected ^ find_at_least(text, at, 0x80) & ~leads | find_at_least(text, at, 0xF5)
+        wrong |= find_at_least(text, at, 0xC0) & ~leads
+        from_90, from_a0 = find_at_least(text, at, 0x90), find_at_least(text, at, 0xA0)
+        wrong |= _after(e0, earlier[3]) & ~from_a0 | _after(ed, earlier[4]) & from_a0
+        wrong |= _after(f0, earlier[5]) & ~from_90 | _after(f4, earlier[6]) & from_90
+        faults |= wrong & low_bits(size - at)
+        earlier = (leads, of_three, of_four, e0, ed, f0, f4)
+    return int(faults == 0)

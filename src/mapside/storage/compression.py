@@ -45,13 +45,15 @@ class _Gzip(Codec):
 
 CODECS = (
     _Gzip("gzip", (".gz", ".gzip", ".bgz"), rb"\x1f\x8b"),
-    Codec("bz2", (".bz2",), rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
+    Codec("bz2", (".bz2",), rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)"),
     Codec("zstd", (".zst", ".zstd"), rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
 )
+_MAGIC = re.compile(b"|".join(b"(%b)" % codec.magic for codec in CODECS))
 
 
 def codec_of_content(head: bytes) -> Codec | None:
-    return next((codec for codec in CODECS if re.match(codec.magic, head)), None)
+    found = _MAGIC.match(head)
+    return CODECS[found.lastindex - 1] if found and found.lastindex else None
 
 
 def split_suffixes(path: str) -> tuple[str, Codec | None]:

@@ -25,8 +25,9 @@ from mapside.formats.batch import SET_ASIDE, BadRow, Batch
 from mapside.formats.cutter import Cut
 from mapside.formats.extents import Collect, Extent, Scan
 from mapside.formats.jsonl.parse import FieldTypes, objects, parse, with_text
+from mapside.formats.line_source import CutSplit
 from mapside.formats.lines import LineFiles
-from mapside.formats.source import Request, Split
+from mapside.formats.source import Request
 from mapside.storage.inputs import InputFile
 from mapside.storage.streams import Stream
 
@@ -64,7 +65,7 @@ class JsonSource(LineFiles):
         self.columns = Columns(files[0].name, tuple(types))
         self.stored_types = [pa.string() if kind is None else kind for kind in types.values()]
 
-    def read(self, request: Request, extents: Sequence[Extent]) -> Generator[Split, None, None]:
+    def cut(self, request: Request, extents: Sequence[Extent]) -> Generator[CutSplit, None, None]:
         names = self.columns.names
         for column in self.mixed.intersection(request.columns) - request.casts.keys():
             raise InputError(
@@ -109,9 +110,7 @@ def _learn(cut: Cut) -> Iterator[Any]:
 
 
 @dataclass(frozen=True)
-class JsonSplit(Split):
-    name: str
-    cut: Cut
+class JsonSplit(CutSplit):
     names: Sequence[str]
     schema: pa.Schema
     others: str

@@ -36,14 +36,17 @@ class Block:
         syntax = self.syntax
         plain = not (self.has_quotes or syntax.padded or syntax.escape != NO_BYTE)
         separator = syntax.separator if plain else NO_BYTE
+        # A CR LF is two ends, with an empty field between them.
+        returns = int(self.size > 1 and self.text[self.size - 2] == CR == syntax.carriage_return)
+        rows, stride = self.records >> returns, width + returns
         if (
             plain
             and width > 1
-            and self.fields == self.records * width
-            and count_even_rows(self.text, self.marks, self.records, width) == self.records
+            and (self.records, self.fields) == (rows << returns, rows * stride)
+            and count_even_rows(self.text, self.marks, rows, width, returns) == rows
         ):
-            cells = Cells.grid(self.text, self.marks, self.marks[1:], width, self.records)
-            return cells._replace(separator=separator), []
+            cells = Cells.grid(self.text, self.marks, self.marks[1:], width, rows)
+            return cells._replace(stride=stride, separator=separator), []
         values = self.text if plain else self.text.copy()
         cells = Cells.blank(values, width, self.fields // width + 1)
         faults = np.empty((self.records, FAULT_FIELDS), np.int32)

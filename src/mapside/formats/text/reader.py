@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 
@@ -15,19 +16,22 @@ from mapside.core.errors import InputError
 from mapside.formats.batch import SET_ASIDE, BadRow, Batch
 from mapside.formats.cutter import Cut, cut_extent
 from mapside.formats.extents import Extent
-from mapside.formats.source import LineSource, Request, Split, match_columns
+from mapside.formats.line_source import CutSplit, LineSource
+from mapside.formats.source import Request, Split, match_columns
 from mapside.formats.survey import Survey, survey
 from mapside.formats.text.block import Block
 from mapside.formats.text.layout import LEADING_COMMENTS, Layout, find_layout
 from mapside.formats.text.options import TextOptions
 from mapside.formats.text.utf8 import first_invalid_byte
 from mapside.kernels.decode import AFTER_QUOTE, QUOTED_BREAK
-from mapside.kernels.scan import LF, cut
+from mapside.kernels.scan import LF, Syntax, cut
 from mapside.storage.inputs import InputFile
 from mapside.storage.streams import Stream
 
 _HEAD = 1 << 15
 _HEAD_LINES = 10
+_FIRST_ROW = 1 << 10
+_PLAIN_ROW = re.compile(rb'\w[^\r\n\0"]*\r?\n')
 _STRETCHES = 16
 _MOST_NOTES = 5
 _SIGNATURES = {
@@ -67,16 +71,16 @@ class TextSource(LineSource):
             raise InputError(f"{files[0].name} is empty, so it has no header; see --no-header")
         self.stored_types = [None] * len(self.columns)
 
-    def read(self, request: Request, extents: Sequence[Extent]) -> Generator[Split, None, None]:
+    def cut(self, request: Request, extents: Sequence[Extent]) -> Generator[CutSplit, None, None]:
         for extent in extents:
             file, last = extent.file, None
             stream, layout = self._opened.pop(file) if file in self._opened else self._open(file)
             with contextlib.closing(stream):
                 if not layout:
                     continue
-                order = match_columns(self.columns, replace(layout.columns, owner=file.name))
+                reading = self._reading(layout)
                 for run in cut_extent(stream, extent, layout.syntax, layout.first_line, request):
-                    yield (last := TextSplit(request, run.consumed, file.name, run, layout, order))
+                    yield (last := TextSplit(request, run.consumed, file.name, run, *reading))
             if extent.stop in (None, file.size) and last and last.ends_with_bare_separators:
                 self._note(f"{file.name} ends with bare separators, which count as rows of nulls")
 
@@ -94,7 +98,7 @@ class TextSource(LineSource):
         if not stream.can_seek or not layout or size < 4 * count * request.split_size:
             yield from super().sample(request, count)
             return
-        order = match_columns(self.columns, layout.columns)
+        reading = self._reading(layout)
         with file.open() as raw:
             for split in range(count):
                 stretches = []
@@ -105,28 +109,41 @@ class TextSource(LineSource):
                 text = b"".join(stretches)
                 whole, _, fields = cut(data := padded(text), len(text), layout.syntax)
                 yield TextSplit(
-                    request, whole, file.name, Cut(data, whole, fields, 1, whole), layout, order
+                    request, whole, file.name, Cut(data, whole, fields, 1, whole), *reading
                 )
 
     def close(self) -> None:
         while self._opened:
             self._opened.popitem()[1][0].close()
 
+    def _reading(self, layout: Layout) -> tuple[Syntax, int, list[int]]:
+        return layout.syntax, layout.width, match_columns(self.columns, layout.columns)
+
     def _open(self, file: InputFile, stream: Stream | None = None) -> tuple[Stream, Layout | None]:
         """A file's layout, and its stream at the first row."""
         stream = stream or Stream(file, self.options.foreign_encoding)
         try:
-            head = read_head(stream)
-            if self._known and head.startswith(self._known[0]) and self._known[0][-1:] == b"\n":
-                layout: Layout | None = self._known[1]  # most files of a folder begin alike
-            else:
-                layout = self._learn(stream.name, head)
+            layout = self._recalled(stream) or self._learn(stream.name, read_head(stream))
         except BaseException:
             stream.close()
             raise
         if layout:
             stream.skip(layout.start)
         return stream, layout
+
+    def _recalled(self, stream: Stream) -> Layout | None:
+        """Most files of a folder begin alike: with one header, or with a plain row of one width."""
+        if not self._known:
+            return None
+        top, layout = self._known
+        if top:
+            return layout if top.endswith(b"\n") and stream.peek(len(top)) == top else None
+        found = _PLAIN_ROW.match(stream.peek(_FIRST_ROW))
+        return (
+            layout
+            if found and found[0].count(layout.syntax.separator) == layout.width - 1
+            else None
+        )
 
     def _learn(self, name: str, head: bytes) -> Layout | None:
         for signatures, problem in _SIGNATURES.items():
@@ -136,8 +153,10 @@ class TextSource(LineSource):
         if options.header is False and not options.delimiter and self.separator:
             options = replace(options, delimiter=self.separator)  # no header can confirm another
         layout = find_layout(name, head, options, self.wanted)
-        if layout and options.header is not False and layout.width == len(layout.columns):
-            self._known = head[: layout.start], layout
+        if layout and layout.width == len(layout.columns):
+            is_bare = not (layout.start or options.dialect or options.quote)
+            if is_bare or options.header is not False:
+                self._known = head[: layout.start], layout
         if layout and layout.skipped:
             where = "first row" if options.header is False else "header"
             self._note(
@@ -183,10 +202,9 @@ def read_head(stream: Stream) -> bytes:
 
 
 @dataclass(frozen=True)
-class TextSplit(Split):
-    name: str
-    cut: Cut
-    layout: Layout
+class TextSplit(CutSplit):
+    syntax: Syntax
+    width: int
     order: Sequence[int]
 
     @property
@@ -196,17 +214,17 @@ class TextSplit(Split):
     @property
     def ends_with_bare_separators(self) -> bool:
         """As a spreadsheet may save its empty rows, and as any tool writes a row of nulls."""
-        bare = bytes([self.layout.syntax.separator]) * (self.layout.width - 1)
+        bare = bytes([self.syntax.separator]) * (self.width - 1)
         end = self.cut.text[: self.cut.size][-len(bare) - 4 :].tobytes()
         return bool(bare) and end.rstrip(b"\r\n").splitlines()[-1:] == [bare]
 
     def parse(self) -> Batch:
-        block = Block(self.cut.text, self.cut.size, self.layout.syntax, self.cut.most_fields)
+        block = Block(self.cut.text, self.cut.size, self.syntax, self.cut.most_fields)
         if block.has_non_ascii and (at := first_invalid_byte(block.text, block.size)) is not None:
             raise self._bad_row(block, at, at, "not UTF-8").error(
                 "; pass --encoding, such as cp1252"
             )
-        cells, faults = block.cells(self.layout.width)
+        cells, faults = block.cells(self.width)
 
         def locate(row: int, problem: str) -> BadRow:
             start, end = block.record_at(int(cells.before[row * cells.stride]) + 1)
@@ -229,7 +247,7 @@ class TextSplit(Split):
             raise self._bad_row(block, start, end, "a quote runs over a line break").error(
                 "; pass --quote none if quotes are plain text, or --quote '\"' if they are not"
             )
-        problem = f"{width} field{'s' * (width != 1)}, not {self.layout.width}"
+        problem = f"{width} field{'s' * (width != 1)}, not {self.width}"
         if kind == AFTER_QUOTE:
             problem = "text follows a closing quote"
         bad = self._bad_row(block, start, end, problem)

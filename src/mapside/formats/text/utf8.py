@@ -1,17 +1,13 @@
-"""Checks that text is UTF-8."""
+"""Checks that text is UTF-8, without the cost of decoding it."""
 
-from mapside.core.cells import Bytes, buffer
-from mapside.kernels.scan import collect_non_ascii
+from mapside.core.cells import Bytes
+from mapside.kernels.scan import is_utf8
 
 
 def first_invalid_byte(text: Bytes, size: int) -> int | None:
-    """Only the stretches that are not ASCII are decoded, as decoding is slow and holds the GIL."""
-    stretches = buffer(size)
+    """Of whole lines."""
     try:
-        str(stretches.data[: collect_non_ascii(text, size, stretches)], "utf-8")
-    except UnicodeDecodeError:
-        try:
-            str(text.data[:size], "utf-8")
-        except UnicodeDecodeError as error:
-            return error.start
+        _ = is_utf8(text, size) or str(text.data[:size], "utf-8")
+    except UnicodeDecodeError as error:
+        return error.start
     return None

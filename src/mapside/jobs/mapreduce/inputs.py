@@ -106,7 +106,8 @@ class MapInput:
         job, encoding = self._job, self._reading.options.foreign_encoding
         longest = job.budget.longest_record
         if self.table:
-            splits = self.table.scan(job.request(self.table, range(len(self.table.columns)), size))
+            request = job.request(self.table, range(len(self.table.columns)), size)
+            splits = self.table.scan(replace(request, files_apart=True))  # for `task.input_name`
             splits = replace(splits, exact=True) if isinstance(splits, Scan) else splits
             return changed(splits, partial(_rows, self.table.columns.owner, self.table.schema))
         if isinstance(self.given, Records):

@@ -121,7 +121,11 @@ class Grouping:
         values = Cells.grid(
             numbers.view(np.uint8).ravel(), ends - np.int32(1), ends[1:], 1, batch.rows
         )
-        yield route.send(Keys.of(batch.text([self.reader.element])), values)
+        elements = batch.text([self.reader.element])
+        if 4 * np.count_nonzero(counted := direct.concepts >= 0) < 3 * batch.rows:
+            rows = np.flatnonzero(counted)  # a few that are left out cost less to send along
+            elements, values = elements.take_column(rows), values.take_column(rows)
+        yield route.send(Keys.of(elements), values)
         yield from direct.account
 
     def elements(self, partition: Partition) -> Iterator[tuple[Cells, Iterator[Grouped]]]:
