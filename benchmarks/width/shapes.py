@@ -52,7 +52,7 @@ class Shape:
     def stored(self, data: Data, plain: Path, header: bool = True) -> Path:
         if not self.form:
             return plain
-        name = f"{self.form.__name__}-{plain.name}{self.suffix}"
+        name = f"{self.form.__name__}-{plain.stat().st_size}-{plain.name}{self.suffix}"
         return data.made(name, lambda path: self.form(plain, path, header))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from abc import abstractmethod
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ import numpy as np
 
 from mapside.core.cells import buffer
 from mapside.core.errors import InputError
+from mapside.core.groups import in_groups
 from mapside.formats.batch import BadRow, Batch
 from mapside.formats.cutter import Cut
 from mapside.formats.extents import Extent, Scan
@@ -25,9 +27,8 @@ class CutSplit(Split):
     name: str
     cut: Cut
 
-    def reads_like(self, other: CutSplit) -> bool:
-        apart = dict.fromkeys(["consumed", "name", "cut"])
-        return vars(self) | apart == vars(other) | apart
+    def reading(self) -> dict[str, object]:
+        return vars(self) | dict.fromkeys(["consumed", "name", "cut"])
 
 
 class LineSource(FileSource):
@@ -41,31 +42,18 @@ class LineSource(FileSource):
 
     def read(self, request: Request, extents: Sequence[Extent]) -> Generator[Split, None, None]:
         splits = self.cut(request, extents)
-        return splits if request.files_apart or len(extents) == 1 else _merged(splits)
+        is_apart = request.files_apart or len(extents) == 1
+        return splits if is_apart else _merged(splits, request.split_size // 2)
 
     def scan(self, request: Request) -> Iterable[Split]:
         return Scan(self.files, partial(self.read, request), self.survey, request.set_aside)
 
 
-def _merged(splits: Iterable[CutSplit]) -> Generator[Split, None, None]:
-    waiting: list[CutSplit] = []
-    size = 0
-    for split in splits:
-        most = split.request.split_size
-        if waiting and (size + split.cut.size > most or not split.reads_like(waiting[0])):
-            yield _as_one(waiting)
-            waiting, size = [], 0
-        waiting.append(split)
-        if 4 * (size := size + split.cut.size) > 3 * most:
-            yield _as_one(waiting)
-            waiting, size = [], 0
-    if waiting:
-        yield _as_one(waiting)
-
-
-def _as_one(parts: Sequence[CutSplit]) -> Split:
-    consumed = sum(part.consumed for part in parts)
-    return _Merged(parts[0].request, consumed, parts) if parts[1:] else parts[0]
+def _merged(splits: Iterable[CutSplit], size: int) -> Generator[Split, None, None]:
+    for _, alike in itertools.groupby(splits, CutSplit.reading):
+        for parts, _ in in_groups(alike, lambda split: split.cut.size, size):
+            consumed = sum(part.consumed for part in parts)
+            yield _Merged(parts[0].request, consumed, parts) if parts[1:] else parts[0]
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from mapside.formats.sink import Chunk, Container, File, Schema, bytes_chunk
 from mapside.formats.source import Request
 from mapside.formats.survey import Survey, survey
 from mapside.kernels.lines import split_pairs
-from mapside.kernels.scan import CR, LF, TAB, Syntax
+from mapside.kernels.scan import CR, LF, TAB, Syntax, cut
 from mapside.storage.compression import Codec
 from mapside.storage.files import Writer
 from mapside.storage.inputs import InputFile, list_files
@@ -74,8 +74,8 @@ class LineFiles(LineSource):
         """Each with its file's name."""
         for extent in extents:
             with contextlib.closing(self._open(extent.file)) as stream:
-                for cut in cut_extent(stream, extent, LINES, 1 + self.skip_header(stream), request):
-                    yield stream.name, cut
+                for run in cut_extent(stream, extent, LINES, 1 + self.skip_header(stream), request):
+                    yield stream.name, run
 
     def survey(self, extent: Extent) -> Survey | None:
         with contextlib.closing(self._open(extent.file)) as stream:
@@ -98,8 +98,8 @@ def read_lines(
     with contextlib.closing(Stream(extent.file, encoding, as_it_is=as_it_is)) as stream:
         if not as_it_is:
             skip_bom(stream)
-        for cut in cut_extent(stream, extent, LINES, 1, Request((), size, longest)):
-            yield Stretch.of(stream.name, cut)
+        for run in cut_extent(stream, extent, LINES, 1, Request((), size, longest)):
+            yield Stretch.of(stream.name, run)
 
 
 def survey_lines(encoding: str | None, extent: Extent) -> Survey | None:
@@ -115,7 +115,8 @@ def skip_bom(stream: Stream) -> Stream:
 
 def pair_cells(text: bytes, separator: int = TAB, nth: int = 1) -> Cells:
     """Lines that end with LF, as a key and a value each."""
-    pairs = Cells.blank(padded(text), 2, text.count(b"\n"))
+    data = padded(text)
+    pairs = Cells.blank(data, 2, cut(data, len(text), LINES._replace(carriage_return=LF))[1])
     split_pairs(pairs.text, len(text), separator, nth, pairs)
     return pairs
 

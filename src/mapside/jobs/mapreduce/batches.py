@@ -14,17 +14,18 @@ from mapside.core.errors import JobError
 from mapside.core.report import Tally
 from mapside.engine import Reduction
 from mapside.formats.arrow import buffers
-from mapside.formats.arrow.cells import to_array
 from mapside.formats.arrow.ipc import record_batch
 from mapside.formats.arrow.source import plain
 from mapside.formats.arrow.types import plain_type
 from mapside.formats.batch import Batch
 from mapside.formats.extents import changed
 from mapside.formats.lines import LineEncoder, pair_cells
+from mapside.formats.packing import collect
 from mapside.jobs.job import Job
 from mapside.jobs.mapreduce import pairs
 from mapside.jobs.mapreduce.inputs import MapInput, Portion
 from mapside.jobs.mapreduce.mapping import map_inputs
+from mapside.kernels.scan import LF
 from mapside.operators.keys import Key, meeting_type
 from mapside.operators.shuffle import Route
 from mapside.operators.sorting import FirstRanges, Piece
@@ -169,14 +170,7 @@ class _Tasks:
             for own in (
                 given if isinstance(given, Iterator | list) else [] if given is None else [given]
             ):
-                table = (
-                    own
-                    if isinstance(own, pa.Table)
-                    else pa.Table.from_batches([own])
-                    if isinstance(own, pa.RecordBatch)
-                    else pa.table(own)
-                )
-                yield from filter(len, table.combine_chunks().to_batches())
+                yield from filter(len, _batches(own))
         except Exception as error:
             raise JobError(f"the job's code failed {where()}\n{users_traceback(error)}") from error
 
@@ -193,20 +187,25 @@ class _Tasks:
         return encoder.chunk(frames.key_value_lines(frames.as_pairs(batch)), len(batch))
 
 
+def _batches(given: Any) -> list[pa.RecordBatch]:
+    if isinstance(given, pa.RecordBatch):
+        return [given]
+    table = given if isinstance(given, pa.Table) else pa.table(given)  # which imports pandas
+    return list(table.combine_chunks().to_batches())
+
+
 def _as_batch(frame: Any) -> pa.RecordBatch:
     if isinstance(frame, frames.Rows):
         return frame.batch
     if isinstance(frame, frames.Pickled):
         return pairs.as_batch(frame.data, None)
-    text = np.frombuffer(frame.text, np.uint8)
-    breaks = text == ord("\n")
+    cells = pair_cells(frames.unix_lines(frame.text), LF)
+    starts = cells.before[::2] + np.int64(1)
     if b"\r" in frame.text:
-        breaks |= (text == ord("\r")) & ~np.append(breaks[1:], False)
-    offsets = np.concatenate([[0], np.flatnonzero(breaks)[:-1] + 1]) + frame.offset
-    lines = to_array(pair_cells(frames.unix_lines(frame.text), ord("\n")), 0, pa.string())
-    lines = pa.Array.from_buffers(
-        pa.string(), len(lines), [None, *lines.buffers()[1:]]
-    )  # blank is not null
-    return pa.RecordBatch.from_arrays(
-        [buffers.from_numpy(offsets), lines], names=["offset", "line"]
+        starts = np.cumsum([0, *map(len, frame.text.splitlines(keepends=True)[:-1])])
+    offsets, data, _ = collect(cells)
+    columns = (
+        buffers.from_numpy(starts + frame.offset),
+        buffers.from_offsets(pa.string(), data, offsets),
     )
+    return pa.RecordBatch.from_arrays(list(columns), names=["offset", "line"])

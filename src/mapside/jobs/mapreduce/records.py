@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,6 +14,7 @@ import numpy as np
 from mapside.core.budget import MIB, Budget
 from mapside.core.cells import Cells, padded, words
 from mapside.core.errors import JobError
+from mapside.core.groups import in_groups
 from mapside.core.report import Tally
 from mapside.engine import Reduction
 from mapside.engine.processes import Children
@@ -84,14 +84,7 @@ def _map_splits(
 
 
 def _gathered(number: int, size: int, portions: Iterable[Portion]) -> Iterator[_MapSplit]:
-    group: list[Portion] = []
-    held = 0
-    for portion in portions:
-        group.append(portion)
-        if (held := held + portion.size) >= size:
-            yield _MapSplit(number, group, held)
-            group, held = [], 0
-    if group:
+    for group, held in in_groups(portions, lambda portion: portion.size, size):
         yield _MapSplit(number, group, held)
 
 
@@ -105,16 +98,11 @@ def _runs(sorter: Sorter, budget: Budget, shuffle: Shuffle) -> Iterator[_ReduceS
     """With no fixed number of reducers, tasks take runs of ranges, so the output is in order."""
     wanted = int(shuffle.sizes.sum()) // (4 * budget.workers)
     wanted = min(max(wanted, _SMALLEST_TASK), sorter.room // 2)
-    group: list[Piece] = []
-    held = 0
-    for piece in itertools.chain(sorter.ranged_pieces(shuffle), [None]):
-        if held >= wanted or (piece is None and (group or not shuffle.first)):
-            memory = max((own.memory for own in group), default=0)
-            yield _ReduceSplit(partial(iter, group), held, memory)
-            group, held = [], 0
-        if piece:
-            group.append(piece)
-            held += piece.consumed
+    groups = in_groups(sorter.ranged_pieces(shuffle), lambda piece: piece.consumed, wanted)
+    is_empty = not (shuffle.first or shuffle.sizes.any())  # the reducer's hooks must still run
+    for group, held in [([], 0)] if is_empty else groups:
+        memory = max((piece.memory for piece in group), default=0)
+        yield _ReduceSplit(partial(iter, group), held, memory)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from mapside.core.cells import Cells
 from mapside.core.errors import UsageError
+from mapside.core.groups import in_groups
 from mapside.core.report import Tally
 from mapside.formats.batch import Batch
 from mapside.formats.choose import TABLES
@@ -33,7 +34,7 @@ _SPLIT = 1 << 19
 
 
 class _Lines(NamedTuple):
-    stretch: Stretch
+    stretches: Sequence[Stretch]
     memory: int
 
 
@@ -64,11 +65,13 @@ class Texts:
                 "reading", partial(_of_table, task, *self._columns), splits, source.size, consume
             )
             return
-        lines = (
-            _Lines(stretch, 40 * len(stretch.text))
+        stretches = (
+            stretch
             for extent in whole(self._files)
             for stretch in read_lines(extent, self._encoding, size, job.budget.longest_record)
         )
+        groups = in_groups(stretches, lambda own: len(own.text), size // 2)
+        lines = (_Lines(group, 40 * held) for group, held in groups)
         job.run("reading", partial(_of_lines, task), lines, total_size(self._files), consume)
 
 
@@ -77,9 +80,11 @@ def _of_table(task: Reading, id: int, text: int, batch: Batch) -> Iterable[Any]:
 
 
 def _of_lines(task: Reading, lines: _Lines) -> Iterator[Any]:
-    lines.stretch.decoded()
-    yield from task(Values.of(pair_cells(unix_lines(lines.stretch.text), LF)), None)
-    yield Tally(consumed=lines.stretch.consumed)
+    for stretch in lines.stretches:
+        stretch.decoded()
+    text = b"".join(unix_lines(stretch.text) for stretch in lines.stretches)
+    yield from task(Values.of(pair_cells(text, LF)), None)
+    yield Tally(consumed=sum(stretch.consumed for stretch in lines.stretches))
 
 
 def tokens_of(texts: Values, ngrams: int | None) -> tuple[Cells, np.ndarray]:

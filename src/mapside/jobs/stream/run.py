@@ -14,6 +14,7 @@ import numpy as np
 
 from mapside.core.budget import MIB, Budget
 from mapside.core.cells import Cells
+from mapside.core.groups import in_groups
 from mapside.core.report import Tally
 from mapside.engine import Reduction
 from mapside.formats.extents import Extent, Scan
@@ -55,15 +56,9 @@ def _map_splits(budget: Budget, extents: Sequence[Extent]) -> Iterator[_MapSplit
         if extent.stop is not None:
             yield _MapSplit(extent.number, extent.file, read, 0)
             continue
-        group: list[Stretch] = []
-        held = 0
-        for stretch in read():
-            if held >= size:
-                yield _MapSplit(next(numbers), extent.file, group.copy, held)
-                group, held = [], 0
-            group.append(stretch)
-            held += len(stretch.text)
-        yield _MapSplit(next(numbers), extent.file, group.copy, held)
+        groups = in_groups(read(), lambda stretch: len(stretch.text), size)
+        for group, held in itertools.chain([next(groups, ([], 0))], groups):  # an empty file too
+            yield _MapSplit(next(numbers), extent.file, group.copy, held)
 
 
 def _partitions(room: int, shuffle: Shuffle) -> list[_Partition]:
