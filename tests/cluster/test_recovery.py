@@ -1,5 +1,6 @@
 """Servers and processes that die or stall under a job."""
 
+import contextlib
 import ipaddress
 import os
 import signal
@@ -21,6 +22,11 @@ def kill_executor(cluster, host):
     assert own
     for process in own:
         process.kill()
+
+
+def is_executor(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return "--executor-id" in process.cmdline()
 
 
 def wait_until(ready):
@@ -135,7 +141,7 @@ def test_a_killed_driver_leaves_the_old_output_whole(cluster, free_cores, hdfs, 
     ) as driver:
         wait_until(lambda: os.path.exists(mark))
         driver.send_signal(signal.SIGKILL)
-    wait_until(lambda: all(len(cluster.processes(f"worker{i}")) == 1 for i in (0, 1)))
+    wait_until(lambda: not any(map(is_executor, cluster.processes())))
     assert get(f"{hdfs}/out") == old
     mapside.sort(write("b.csv", "k\n1\n"), "k", output=f"{hdfs}/b.csv")
     assert names(hdfs) == ["b.csv", "out"]

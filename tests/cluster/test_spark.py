@@ -257,9 +257,10 @@ def test_tasks_run_where_their_blocks_are(spark, tables, hdfs):
 
 
 def test_what_a_node_cannot_see(spark, tables, monkeypatch):
-    from mapside.engine.spark import placement
 
-    monkeypatch.setattr(placement, "absolute", lambda path: f"/only/on/the/driver/{path}")
+    monkeypatch.setattr(
+        "mapside.formats.extents.absolute", lambda path: f"/only/on/the/driver/{path}"
+    )
     with pytest.raises(MapsideError, match=r"node 127.0.0.\d cannot see /only/on/the/driver/l.csv"):
         mapside.count("l.csv", **spark)
 
@@ -315,3 +316,11 @@ def test_the_command_and_spark_submit(cluster, free_cores, tables, write, cli, r
     subprocess.run([*submit, *arguments], env=env, check=True, timeout=120)
     assert rows_at("out") == sorted(tables[0][1:], key=lambda row: row[0])
     assert json.loads(Path("r.json").read_text())["tasks"][0]["host"] in ("127.0.0.2", "127.0.0.3")
+
+
+def test_a_url_with_no_host_means_the_drivers_default(cluster, spark, write, monkeypatch, get):
+    setting = f"<name>fs.defaultFS</name><value>{cluster.hdfs}</value>"
+    write("conf/core-site.xml", f"<configuration><property>{setting}</property></configuration>")
+    monkeypatch.setenv("HADOOP_CONF_DIR", "conf")
+    mapside.sort(write("a.csv", "k\n2\n1\n"), "k", output="hdfs:///no-host/out/", **spark)
+    assert b"".join(get(f"{cluster.hdfs}/no-host/out")) == b"k\n1\n2\n"

@@ -95,13 +95,13 @@ def _columns(runs: Sequence[Run]) -> list[str]:
 
 def _drawn(chart: Chart) -> bytes:
     with matplotlib.rc_context(_STYLE):
-        figure = Figure((5.4, 3.3), layout="constrained")
+        figure = Figure((5.4, 3.6), layout="constrained")
         axes = figure.subplots()
         (_draw_lines if chart.kind == "lines" else _draw_bars)(axes, chart)
         axes.set(title=chart.title, xlabel=chart.x, ylabel=chart.y)
         axes.set_ylim(0, axes.get_ylim()[1] * 1.1)
         if len(chart.series) > 1:
-            axes.legend()
+            figure.legend(loc="outside lower center", ncols=len(chart.series))
         figure.savefig(image := io.BytesIO(), format="svg", metadata={"Date": None})
     return image.getvalue()
 
@@ -130,7 +130,7 @@ def _draw_bars(axes: Any, chart: Chart) -> None:
             bottom = bottom + heights
         else:
             bars = axes.bar(places - 0.35 + (number + 0.5) * width, heights, width, label=name)
-            axes.bar_label(bars, fmt=_short, fontsize=10 - len(chart.series) ** 2)
+            axes.bar_label(bars, fmt=_short, fontsize=11 - 2 * len(chart.series))
     shown = (textwrap.fill(own, 13) if isinstance(own, str) else _short(own) for own in labels)
     axes.set_xticks(places, list(shown))
 

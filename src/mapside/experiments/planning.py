@@ -35,14 +35,17 @@ def strategy_runs(lab: Lab) -> list[Run]:
 
 
 def strategies(lab: Lab) -> Finding:
-    times = series(strategy_runs(lab), "strategy", "job_s", "left")
+    runs = strategy_runs(lab)
+    times = series(runs, "strategy", "job_s", "left")
     advice = []
     for name, own in times.items():
         best = least({strategy: own[strategy] for strategy in STRATEGIES})
+        chosen = {run["ran_as"] for run in runs if (run["left"], run["strategy"]) == (name, "auto")}
+        is_beaten = best not in chosen and own["auto"] > NOISE * own[best]
         advice.append(
-            f"Strategy, for {name}: auto takes {own['auto']:.3g} s, and the best forced one, "
-            f"{best}, {own[best]:.3g} s. "
-            + (f"Pass --strategy {best}." if own["auto"] > NOISE * own[best] else "Keep auto.")
+            f"Strategy, for {name}: auto picks {' or '.join(sorted(chosen))} and takes "
+            f"{own['auto']:.3g} s. Forced, the best is {best}, with {own[best]:.3g} s. "
+            + (f"Pass --strategy {best}." if is_beaten else "Keep auto.")
         )
     return Finding(
         "The strategies side by side (thesis 5.1)",

@@ -32,7 +32,7 @@ from mapside.formats.sink import Chunk, Container, NewPart, Sink
 from mapside.operators.keys import KeySample
 from mapside.operators.shuffle import Blob
 from mapside.storage.commit import Draft, Drafts
-from mapside.storage.stores import store_of
+from mapside.storage.stores import HADOOP_CONF, store_of
 
 
 @dataclass(frozen=True)
@@ -194,6 +194,8 @@ def _surroundings(env: dict[str, str]) -> Iterator[None]:
     log.setLevel(logging.INFO)
     if "AWS_ACCESS_KEY_ID" in env:  # the node's token would not fit the driver's key
         os.environ.pop("AWS_SESSION_TOKEN", None)
+    if HADOOP_CONF in before or not os.path.isdir(env.get(HADOOP_CONF, "")):  # the node knows best
+        env = {name: value for name, value in env.items() if name != HADOOP_CONF}
     os.environ.update(env)
     tempfile.tempdir = sharing.local_folder()
     try:

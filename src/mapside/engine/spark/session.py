@@ -19,6 +19,7 @@ _DEFAULTS = {
     "spark.app.name": "mapside",
     "spark.speculation": "true",
     "spark.speculation.minTaskRuntime": "2s",  # a shorter task is no straggler
+    "spark.shuffle.reduceLocality.enabled": "false",  # or tasks queue for the fullest node
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
 }

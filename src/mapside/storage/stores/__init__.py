@@ -14,6 +14,7 @@ from mapside.storage.files import Writer
 from mapside.storage.paths import is_remote
 
 BLOCK = 128 * MIB  # HDFS's default, and what stands for a block in the other stores
+HADOOP_CONF = "HADOOP_CONF_DIR"
 
 
 class Status(NamedTuple):

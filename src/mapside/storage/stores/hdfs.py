@@ -13,7 +13,7 @@ from mapside.core.budget import MIB
 from mapside.core.errors import StorageError, needs_extra
 from mapside.storage.files import Writer
 from mapside.storage.paths import split_url
-from mapside.storage.stores import BLOCK, Blocks, RemoteStore, Status, ranges
+from mapside.storage.stores import BLOCK, HADOOP_CONF, Blocks, RemoteStore, Status, ranges
 
 with needs_extra("hdfs", "hdfs://"):
     import hdfs_native
@@ -43,8 +43,10 @@ class Hdfs(RemoteStore):
     overhead = 12 * MIB + ranges.MEMORY
 
     def settings(self) -> dict[str, str]:
-        """Kerberos ignores it."""
-        return {_USER: os.environ.get(_USER) or getpass.getuser()}
+        """Kerberos ignores the user."""
+        own = {_USER: os.environ.get(_USER) or getpass.getuser()}
+        folder = os.environ.get(HADOOP_CONF)
+        return own | ({HADOOP_CONF: os.path.abspath(folder)} if folder else {})
 
     def status(self, path: str) -> Status | None:
         with _doing("reach", path) as (client, own), contextlib.suppress(FileNotFoundError):
