@@ -130,6 +130,27 @@ def test_sorts_and_streaming_jobs(name, large):
     assert (peak < BUDGET, counts["rows_written"]) == (True, 2_500_001)
 
 
+@linux_only
+def test_graphs_and_expansions_that_outgrow_memory():
+    budget = 200_000_000
+    for name, query in {
+        "chains": "SELECT 'n' || i AS source, 'n' || i - i % 4 AS target FROM range(3000000) t(i)",
+        "dense": "SELECT i % 9973 AS source, i % 9967 AS target FROM range(16000000) t(i)",
+        "found": "SELECT i AS element_id, i % 1000 AS concept_id FROM range(8000000) t(i)",
+        "tree": "SELECT i AS child, i // 2 AS parent FROM range(1, 1000) t(i)",
+    }.items():
+        duckdb.sql(f"COPY ({query}) TO '{name}.csv'")
+    for job, rows in {
+        "components chains.csv": 3_000_000,
+        "pagerank dense.csv --iterations 2": 9973,
+        "communities dense.csv --iterations 1": 9973,
+        "expand found.csv --ontology tree.csv --give counts": 1000,
+    }.items():
+        peak, counts = watched(*job.split(), "--overwrite", budget=budget)
+        assert (job, peak < budget, counts["rows_written"]) == (job, True, rows)
+        assert counts["bytes_spilled"] > 0
+
+
 @pytest.mark.parametrize(
     ("membership", "files"),
     [

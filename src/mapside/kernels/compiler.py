@@ -25,6 +25,7 @@ OPTIONS = {
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
 }
+_ITEMS, _DATA = 2, 4  # fields of Numba's array
 
 
 class Emitter:
@@ -45,11 +46,10 @@ class Emitter:
     def pointer(self, data: Any, at: Any, kind: Any, size: int) -> Any:
         """The address of `size` bytes at `data[at]`, checked when Numba's bounds checks are on."""
         if jit.CHECKED:
-            array = self.context.make_array(types.uint8[::1])(self.context, self.build, data)
+            items, data = [self.build.extract_value(data, field) for field in (_ITEMS, _DATA)]
             for index in (at, self.build.add(at, at.type(size - 1))) if size else ():
-                with self.build.if_then(self.build.icmp_unsigned(">=", index, array.nitems)):
+                with self.build.if_then(self.build.icmp_unsigned(">=", index, items)):
                     self.context.call_conv.return_user_exc(self.build, IndexError)
-            data = array.data
         return self.build.bitcast(self.build.gep(data, [at]), kind.as_pointer())
 
     def call(self, name: str, returns: Any, *args: Any) -> Any:
