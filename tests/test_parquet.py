@@ -1,5 +1,7 @@
 """mapside's own encodings of integers, as three other readers see them."""
 
+from pathlib import Path
+
 import duckdb
 import numpy as np
 import polars as pl
@@ -69,3 +71,23 @@ def test_every_length_of_the_last_block(rows):
     mapside.fill(table, rows, output="a.parquet")
     assert "DELTA_BINARY_PACKED" in pq.read_metadata("a.parquet").row_group(0).column(0).encodings
     assert duckdb.sql("FROM 'a.parquet'").to_arrow_table() == pq.read_table("a.parquet") == table
+
+
+@pytest.mark.parametrize("bits", [8, 16, 32])
+@pytest.mark.parametrize("beyond", [(0, 0), (-1, 0), (0, 1)])
+@pytest.mark.parametrize("form", ["table", "parquet", "no statistics"])
+def test_stored_integers_are_narrowed_only_as_far_as_they_fit(bits, beyond, form):
+    values = [-(2 ** (bits - 1)) + beyond[0], None, 2 ** (bits - 1) - 1 + beyond[1], -1]
+    right = pa.table({"k": range(4), "v": values, "w": pa.array([None, None, 5, 6], pa.int16())})
+    pq.write_table(right, "r.parquet", row_group_size=2, write_statistics=form == "parquet")
+    given = right if form == "table" else "r.parquet"
+    assert mapside.join(right.select(["k"]), given, "k").to_arrow() == right
+
+
+def test_false_statistics_give_no_false_value():
+    pq.write_table(pa.table({"k": [1, 2], "v": [3, 123_456]}), "r.parquet", compression="none")
+    data, footer = Path("r.parquet").read_bytes(), pq.read_metadata("r.parquet").serialized_size
+    true, false = (own.to_bytes(8, "little") for own in (123_456, 100))
+    Path("r.parquet").write_bytes(data[:-footer] + data[-footer:].replace(true, false))
+    with pytest.raises(mapside.InputError, match="outside its statistics"):
+        mapside.join(pa.table({"k": [2]}), "r.parquet", "k")

@@ -1,6 +1,6 @@
 """Tables in Python: anything with Arrow's stream interface, such as pandas, Polars and DuckDB."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -34,6 +34,12 @@ class _Frame(ArrowSource):
     @property
     def size(self) -> int:
         return int(self._size)
+
+    def extremes(self, column: int) -> Iterable[int | None]:
+        import pyarrow.compute as pc
+
+        values = self._table.column(column)
+        return pc.min_max(values).as_py().values() if pa.types.is_integer(values.type) else ()
 
     def stretches(self, request: Request, start: float) -> Iterator[Stretch]:
         table = self._table.select(request.columns).slice(int(start * len(self._table)))

@@ -14,6 +14,7 @@ from mapside.storage.paths import is_remote
 
 _FIRST_ROWS = 64
 _GROWTH = 8
+_FEW_FILES = 64
 _MOST_ROWS = 1 << 20
 
 
@@ -25,6 +26,16 @@ class ParquetFiles(TypedFiles):
             footer = parquet.metadata
             rows = [footer.row_group(i).num_rows for i in range(footer.num_row_groups)]
             return Contents(parquet.schema_arrow, rows)
+
+    def extremes(self, column: int) -> Iterator[int | None]:
+        """From the statistics. A few files' are worth a second look at their footers."""
+        path = [self.columns.names[column]]
+        for file in self.files if len(self.files) <= _FEW_FILES else ():
+            with _open(file) as parquet:
+                footer, paths = parquet.metadata, parquet.reader.column_paths
+                for group in map(footer.row_group, range(footer.num_row_groups)):
+                    told = group.column(paths.index(path)).statistics if path in paths else None
+                    yield from (told.min, told.max) if told and told.has_min_max else [None]
 
     def batches(
         self, file: InputFile, places: list[int], size: int, groups: range

@@ -34,7 +34,7 @@ class Gatherer(Assembler):
         }
         held = list(range(len(stored.source.columns))) if prepared else sorted(self._used)
         self._columns = {streamed.name: sorted(own), stored.name: held}
-        self._fixed = None if prepared else FixedRows.of(list(map(stored.source.type, held)))
+        self._fixed = None if prepared else FixedRows.of(stored.source, held)
         self.widths = {streamed.name: len(own), stored.name: 1 if self._fixed else len(held)}
 
     def pack(self, side: Side, batch: Batch) -> Cells:
