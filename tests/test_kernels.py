@@ -1,5 +1,6 @@
 """What the kernels promise beyond a join's rows: safe ends of buffers, and the order of keys."""
 
+import bisect
 import mmap
 import random
 
@@ -13,6 +14,7 @@ from mapside.formats.text.options import TextOptions
 from mapside.kernels import jit
 from mapside.kernels.columns import collect_column
 from mapside.kernels.scan import cut, is_utf8
+from mapside.kernels.sorting import find_ranges
 from mapside.operators.keys import Key, Keys
 from mapside.storage.files import _libc
 
@@ -59,7 +61,11 @@ def test_a_kernel_refuses_an_array_of_another_type():
 def test_encoded_keys_sort_as_the_keys_do():
     rng = random.Random(0)
     choices = (
-        ["a", "a\0", "a\1", "a\2", "ab", "é"],
+        [
+            start + end
+            for start in ("a", "a" * 64, "a" * 130)
+            for end in ("", "\0", "\1", "\2", "é")
+        ],
         [-(2**63), -1, 0, 1, 256],
         [-1e9, -0.5, 0.0, 1e-9, 2.0],
     )
@@ -72,6 +78,27 @@ def test_encoded_keys_sort_as_the_keys_do():
     )
     assert [row for _, row in sorted(zip(encoded, rows, strict=True))] == sorted(rows)
     assert len(set(encoded)) == len(set(rows))
+
+
+@pytest.mark.parametrize("shared", [0, 1, 7, 8, 9, 16, 70])
+def test_ranges_whose_bounds_begin_alike(shared):
+    rng = random.Random(shared)
+
+    def some(count, least):
+        ends = (bytes(rng.choices(b"\0m\xff", k=rng.randrange(12))) for _ in range(count))
+        return [b"m" * rng.randint(least, shared) + end for end in ends]
+
+    for count in 1, 2, 50:
+        bounds = sorted(set(some(count, shared)))
+        keys = [*bounds, *some(99, 0), *some(99, shared)]
+        cells, ranges = (
+            (cells_of([[key] for key in own]) for own in (keys, bounds)),
+            np.empty(len(keys), np.int64),
+        )
+        find_ranges(*cells, np.empty(len(bounds) + 1, np.int64), ranges)
+        assert ranges.tolist() == [
+            2 * bisect.bisect_left(bounds, key) + (key in bounds) for key in keys
+        ]
 
 
 @pytest.mark.parametrize(

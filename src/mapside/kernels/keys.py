@@ -36,7 +36,10 @@ def hash_keys(keys: Cells, mask: int, hashes: Words) -> int:
 @helper
 def _append_part(out: Bytes, to: int, text: Bytes, start: int, size: int) -> int:
     """Writes 0 as 1 1 and 1 as 1 2, so that a closing 0 keeps both equality and order."""
-    if size <= 64 and not (find_byte(text, start, 0) | find_byte(text, start, 1)) & low_bits(size):
+    lows = 0
+    for at in range(start, start + size, 64):
+        lows |= (find_byte(text, at, 0) | find_byte(text, at, 1)) & low_bits(start + size - at)
+    if not lows:
         to = append(out, to, text, start, size)
     else:
         for at in range(start, start + size):

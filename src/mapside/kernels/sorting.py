@@ -1,7 +1,7 @@
 """Orders keys as unsigned bytes. Most comparisons are settled by one word of each key."""
 
 from mapside.core.cells import Bytes, Cells, Words
-from mapside.kernels.intrinsics import choose, load_word, low_bits, swap_bytes
+from mapside.kernels.intrinsics import choose, load_word, low_bits, swap_bytes, trailing_zeros
 from mapside.kernels.jit import helper, kernel
 from mapside.kernels.spans import cell
 
@@ -18,25 +18,25 @@ def _word(data: Bytes, at: int, size: int) -> int:
 
 
 @helper
-def compare(one: Bytes, at: int, size: int, other: Bytes, other_at: int, other_size: int) -> int:
-    done = 0
-    while True:
-        own = _word(one, at + done, size - done)
-        others = _word(other, other_at + done, other_size - done)
-        if own != others or own & 255 <= _WORD:
-            return int(own > others) - int(own < others)
-        done += _WORD
+def _agreeing(one: Bytes, at: int, other: Bytes, other_at: int, most: int) -> int:
+    """How many of the first bytes are equal, up to `most`."""
+    same = 0
+    while same < most:
+        difference = load_word(one, at + same) ^ load_word(other, other_at + same)
+        if difference:
+            return min(same + (trailing_zeros(difference) >> 3), most)
+        same += 8
+    return max(most, 0)
 
 
 @helper
-def _shared_prefix(data: Bytes, found: Words, sizes: Words, count: int) -> int:
-    first, shared = found[0] - sizes[0], int(sizes[0])
-    for record in range(count):
-        start, same = found[record] - sizes[record], 0
-        while same < min(shared, sizes[record]) and data[start + same] == data[first + same]:
-            same += 1
-        shared = same
-    return shared
+def compare(one: Bytes, at: int, size: int, other: Bytes, other_at: int, other_size: int) -> int:
+    same = _agreeing(one, at, other, other_at, min(size, other_size))
+    own, others = (
+        _word(one, at + same, size - same),
+        _word(other, other_at + same, other_size - same),
+    )
+    return int(own > others) - int(own < others)
 
 
 @kernel
@@ -45,7 +45,9 @@ def sort_records(data: Bytes, found: Words, sizes: Words, count: int, work: Word
 
     Returns where in `work` the result is: for each record in order, a word and its index.
     """
-    skip = _shared_prefix(data, found, sizes, count)
+    first, skip = found[0] - sizes[0], int(sizes[0])
+    for record in range(count):  # what all keys begin with settles nothing
+        skip = _agreeing(data, first, data, found[record] - sizes[record], min(skip, sizes[record]))
     for record in range(count):
         size = sizes[record] - skip
         work[2 * record], work[2 * record + 1] = _word(data, found[record] - size, size), record
@@ -80,11 +82,20 @@ def find_ranges(keys: Cells, splitters: Cells, words: Words, ranges: Words) -> N
 
     `words` is room for one word for each splitter, and one more.
     """
+    text = splitters.text
+    first, first_size = cell(splitters, 0, 0)
+    last, last_size = cell(splitters, splitters.rows - 1, 0)
+    skip = _agreeing(text, first, text, last, min(first_size, last_size))
     for place in range(splitters.rows):
         start, size = cell(splitters, place, 0)
-        words[place] = _word(splitters.text, start, size)
+        words[place] = _word(text, start + skip, size - skip)
     for row in range(keys.rows):
         start, size = cell(keys, row, 0)
+        if _agreeing(keys.text, start, text, first, min(size, skip)) < skip:
+            is_above = compare(keys.text, start, size, text, first, skip) > 0
+            ranges[row] = 2 * splitters.rows if is_above else 0
+            continue
+        start, size = start + skip, size - skip
         word = _word(keys.text, start, size)
         low, span = 0, splitters.rows
         while span:  # the first splitter whose word is not smaller
@@ -96,7 +107,7 @@ def find_ranges(keys: Cells, splitters: Cells, words: Words, ranges: Words) -> N
             while low < high and not equal:
                 middle = low if word & 255 <= _WORD else low + high >> 1
                 other, other_size = cell(splitters, middle, 0)
-                order = compare(keys.text, start, size, splitters.text, other, other_size)
+                order = compare(keys.text, start, size, text, other + skip, other_size - skip)
                 if order > 0:
                     low = middle + 1
                 elif order < 0:
