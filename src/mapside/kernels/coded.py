@@ -43,7 +43,9 @@ def write_lines(
         for column in range(tables.width):
             stride, own = tables.strides[column], column * rows + row
             if tables.starts[column] == LARGE:
-                prefetch(tables.large, codes[own + ahead] * stride + 4)
+                later = codes[own + ahead] * stride
+                prefetch(tables.large, later)
+                prefetch(tables.large, later + 32)  # as far as the copy reads
                 table, at = tables.large, codes[own] * stride
             else:
                 table, at = tables.small, tables.starts[column] + codes[own] * stride
