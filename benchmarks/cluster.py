@@ -19,7 +19,7 @@ from graphs import edges
 from mapreduce import JOBS, text
 from measure import checksum, fresh
 from tables import heading, row, verdict
-from workloads import Data, Workload, big_big, expand, lookup
+from workloads import Data, Workload, big_big, expand, lookup, names_in
 
 import mapside
 from mapside.storage.inputs import list_files
@@ -30,7 +30,7 @@ Contenders = dict[str, Callable[[str], object]]  # each writes to a folder
 TARGETS = {
     "expand": {"Spark SQL": 2},
     "lookup": {"Spark SQL": 2, "Hadoop": 10},
-    "big-big": {"Spark SQL": 1},
+    "big-big": {"Spark SQL": 1, "RDDs": 1},
     "components": {"Spark SQL": 3},
     "wordcount": {"RDDs": 1, "Spark SQL": 1},
 }
@@ -73,8 +73,7 @@ def joins(spark, place: Place, job: Workload, broadcast: bool) -> Contenders:
     left, right = map(place.holding, (job.left, job.right))
 
     def table(path: Path, url: str):
-        with open(path) as file:
-            columns = ", ".join(f"{name} INT" for name in file.readline().strip().split(","))
+        columns = ", ".join(f"{name} INT" for name in names_in(path))
         return spark.read.csv(url, schema=columns, header=True)
 
     def sql(output: str) -> None:
@@ -83,11 +82,36 @@ def joins(spark, place: Place, job: Workload, broadcast: bool) -> Contenders:
         joined = table(job.left, left).join(stored, job.on, "left")
         joined.select(job.select).write.csv(output, header=True)
 
+    def keyed(path: Path, url: str):
+        """The key and the selected fields of each line, and the names of those."""
+        names = names_in(path)
+        header, key = ",".join(names), names.index(job.on)
+        places = [names.index(name) for name in job.select if name in names]
+
+        def pairs(lines):
+            for fields in (line.split(",") for line in lines if line != header):
+                yield fields[key], [fields[place] for place in places]
+
+        return spark.sparkContext.textFile(url).mapPartitions(pairs), [names[i] for i in places]
+
+    def rdds(output: str) -> None:
+        (lefts, names), (rights, more) = keyed(job.left, left), keyed(job.right, right)
+        places, nulls = [(names + more).index(name) for name in job.select], [""] * len(more)
+
+        header = ",".join(job.select)
+
+        def lines(joined):
+            yield header
+            for _, (own, partner) in joined:
+                yield ",".join(map((own + (partner or nulls)).__getitem__, places))
+
+        lefts.leftOuterJoin(rights, 32).mapPartitions(lines).saveAsTextFile(output)
+
     def ours(output: str) -> None:
         options = {"select": job.select, "memory": job.memory, "engine": spark}
         mapside.join(left, right, job.on, output=f"{output}/", **options)
 
-    return {"mapside": ours, "Spark SQL": sql}
+    return {"mapside": ours, "Spark SQL": sql} | ({} if broadcast else {"RDDs": rdds})
 
 
 def hadoop(place: Place, job: Workload, slots: int, output: str) -> float:
