@@ -320,15 +320,18 @@ def test_tables_come_out():
     assert result.to_pandas()["big"].tolist() == [2**62 + 1, pd.NA]
 
 
-def test_no_peer_is_imported(write):
+def test_no_peer_and_no_needless_library_is_imported(write):
     pq.write_table(keys([1]), "in.parquet")
     script = """if True:
         import sys, mapside
         mapside.join("in.csv", "in.csv", "k", output="a.csv")
         assert not {"pyarrow", "numba"} & set(sys.modules)
+        mapside.closure("tree.csv", output="closure.csv")
+        assert "pyarrow.compute" not in sys.modules
         for output in None, "b.csv", "b.parquet", "b.jsonl":
             mapside.join("in.csv", "in.parquet", "k", output=output, trim=True).to_arrow()
         assert not {"pandas", "polars", "duckdb"} & set(sys.modules)
     """
     write("in.csv", "k\n1\n")
+    write("tree.csv", "child,parent\na,b\n")
     subprocess.run([sys.executable, "-c", script], check=True)

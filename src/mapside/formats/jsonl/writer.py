@@ -8,7 +8,7 @@ import pyarrow as pa
 from mapside.core.budget import MIB
 from mapside.formats.arrow import buffers
 from mapside.formats.arrow.ipc import arrow_schema, batch_reader, record_batch
-from mapside.formats.arrow.text import json_objects
+from mapside.formats.arrow.json_text import json_objects
 from mapside.formats.arrow.types import survives_text
 from mapside.formats.batch import Batch
 from mapside.formats.extents import collect_here
