@@ -227,7 +227,6 @@ def on_cluster(names: list[str], data: Data, rounds: int, skipped: list[str]) ->
     """`names` are keys of `TARGETS`. Besides peers, `hdfs` or `disk` may be skipped."""
     heading("Workload", "Files on", "mapside", "Peer", "Its time", "Ratio", "Target")
     with session(data) as (spark, hdfs):
-        slots = max(os.cpu_count() // 2, 1) * 2
         roots = {"hdfs": f"{hdfs}/benchmarks", "disk": ""}
         for store, name in (
             (store, name) for store in roots for name in names if store not in skipped
@@ -241,7 +240,9 @@ def on_cluster(names: list[str], data: Data, rounds: int, skipped: list[str]) ->
                 job = {"expand": expand, "lookup": lookup, "big-big": big_big}[name](data)
                 contenders = joins(spark, place, job, broadcast=name != "big-big")
                 contenders |= (
-                    {"Hadoop": partial(hadoop, place, job, slots)} if name == "lookup" else {}
+                    {"Hadoop": partial(hadoop, place, job, Cluster.slots)}
+                    if name == "lookup"
+                    else {}
                 )
             contenders = {peer: run for peer, run in contenders.items() if peer not in skipped}
             times = race(contenders, place, rounds, options)

@@ -116,6 +116,7 @@ def communities(peer, output, path, kind):
     ids, is_used, one, other = load(path, kind)
     networkit, graph = in_networkit(len(ids), one, other, False)
     propagation = networkit.community.PLP(graph, updateThreshold=0, maxIterations=ROUNDS).run()
+    assert propagation.numberOfIterations() == ROUNDS or len(ids) < 10_000  # those settle sooner
     print("Its rounds alone, in ms:", propagation.getTiming(), file=sys.stderr)
     labels = propagation.getPartition().getVector()
     pl.DataFrame({"node": ids, "community": labels}).filter(is_used).write_csv(output)

@@ -5,6 +5,7 @@ import math
 
 import duckdb
 from measure import MAPSIDE, fresh, timed
+from ontology import parents
 from tables import heading, row
 from workloads import EXPANSION, Data
 
@@ -23,7 +24,7 @@ def billion(data: Data, rounds: int) -> None:
     scratch = fresh(data.folder / "scratch")
     left, report = scratch / "left.csv", scratch / "report.json"
     base_rows, rights = mapside.count(base), {"all relations": relations}
-    rights["one parent each"] = data.generated("relations", "parents.csv", max_level=1)
+    rights["one parent each"] = parents(data)
     heading("Left rows", "Its size", "Right", "Rows written", "Time and memory")
     reports = {}
     for times in 1, 100:

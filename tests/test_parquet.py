@@ -91,3 +91,10 @@ def test_false_statistics_give_no_false_value():
     Path("r.parquet").write_bytes(data[:-footer] + data[-footer:].replace(true, false))
     with pytest.raises(mapside.InputError, match="outside its statistics"):
         mapside.join(pa.table({"k": [2]}), "r.parquet", "k")
+
+
+def test_each_files_statistics_count_for_the_column_of_their_name():
+    pq.write_table(pa.table({"k": [1], "v": [2], "w": [2**40]}), "r1.parquet")
+    pq.write_table(pa.table({"w": [3], "v": [-(2**20)], "k": [2]}), "r2.parquet")
+    result = mapside.join(pa.table({"k": [1, 2]}), "r?.parquet", "k", keep_order=True)
+    assert result.to_arrow().to_pydict() == {"k": [1, 2], "v": [2, -(2**20)], "w": [2**40, 3]}

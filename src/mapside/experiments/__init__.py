@@ -95,8 +95,9 @@ def experiment(
         findings = {name: EXPERIMENTS[name](lab) for name in chosen}
         runs = [{"experiment": name} | run for name, own in lab.runs.items() for run in own]
         advice = [line for finding in findings.values() for line in finding.advice]
-        page.open().write(experiments_page(lab.describe(), findings, lab.runs, as_csv(runs)))
-        numbers.open().write(as_csv(runs))
+        rows = as_csv(runs)
+        page.open().write(experiments_page(lab.describe(), findings, lab.runs, rows))
+        numbers.open().write(rows)
         job.report.add("runs", len(runs))
         job.report.notes += advice
         return Findings(runs, advice, job.commit())

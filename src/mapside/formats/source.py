@@ -85,9 +85,9 @@ class Source(ABC):
         kind = self.casts.get(column, self.stored_types[column])
         return None if str(kind) == "string" else kind
 
-    def bounds(self, column: int) -> tuple[int, int] | None:
-        """Between which a column of signed integers lies, if that is quick to tell."""
-        return None
+    def bounds(self, columns: Sequence[int]) -> list[tuple[int, int] | None]:
+        """Between which each column of signed integers lies, if that is quick to tell."""
+        return [None] * len(columns)
 
     @abstractmethod
     def splits(self, request: Request) -> Generator[Split, None, None]: ...

@@ -49,9 +49,10 @@ def fetch_hadoop(folder: Path) -> None:
 class Cluster:
     """`master`, `hdfs` and `s3` are its addresses, and `env` is what a client needs."""
 
+    slots = 2 * max(usable_cores() // 2, 1)
+
     def __init__(self, folder: Path, *, s3: bool = True) -> None:
         self.folder, self._with_s3 = folder.resolve(), s3
-        self.slots = 2 * max(usable_cores() // 2, 1)
         self._jars = Path(os.environ.get("HADOOP_JARS") or self.folder / "jars").resolve()
         self._servers: dict[str, subprocess.Popen[bytes]] = {}
         self._commands: dict[str, tuple[list[str], dict[str, str]]] = {}

@@ -30,7 +30,7 @@ class FixedRows:
             kind is not None and any(test(kind) for test in tests) for kind in types
         ):
             return None
-        widths = map(_width, types, map(source.bounds, columns))
+        widths = map(_width, types, source.bounds(columns))
         return cls(source.columns.owner, types, list(widths))
 
     def pack(self, arrays: Sequence[pa.Array], rows: int) -> Cells:

@@ -64,19 +64,19 @@ class ArrowSource(Source):
         super().__init__()
         self.columns = Columns(name, tuple(schema.names))
         self.stored_types = [plain_type(kind) for kind in schema.types]
-        self._bounds: dict[int, list[int | None]] = {}
+        self._bounds: dict[int, tuple[int, int] | None] = {}
 
-    def bounds(self, column: int) -> tuple[int, int] | None:
-        if column in self.casts or not pa.types.is_signed_integer(self.stored_types[column]):
-            return None
-        if column not in self._bounds:
-            self._bounds[column] = list(self.extremes(column))
-        known = [own for own in self._bounds[column] if own is not None]
-        return (min(known), max(known)) if 0 < len(known) == len(self._bounds[column]) else None
+    def bounds(self, columns: Sequence[int]) -> list[tuple[int, int] | None]:
+        signed = {own for own in columns if pa.types.is_signed_integer(self.stored_types[own])}
+        signed -= self.casts.keys()
+        if new := signed - self._bounds.keys():
+            for column, ends in self.extremes(new).items():
+                self._bounds[column] = (min(ends), max(ends)) if ends and None not in ends else None
+        return [self._bounds.get(own) if own in signed else None for own in columns]
 
-    def extremes(self, column: int) -> Iterable[int | None]:
-        """The least and the greatest value of each stretch; None where one is unknown."""
-        return ()
+    def extremes(self, columns: Iterable[int]) -> dict[int, list[Any]]:
+        """By column, the least and the greatest value of each stretch; None where unknown."""
+        return {}
 
     @abstractmethod
     def stretches(self, request: Request, start: float) -> Iterator[Stretch]:

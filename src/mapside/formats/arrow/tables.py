@@ -35,11 +35,14 @@ class _Frame(ArrowSource):
     def size(self) -> int:
         return int(self._size)
 
-    def extremes(self, column: int) -> Iterable[int | None]:
+    def extremes(self, columns: Iterable[int]) -> dict[int, list[Any]]:
         import pyarrow.compute as pc
 
-        values = self._table.column(column)
-        return pc.min_max(values).as_py().values() if pa.types.is_integer(values.type) else ()
+        return {
+            column: list(pc.min_max(values).as_py().values())
+            for column in columns
+            if pa.types.is_integer((values := self._table.column(column)).type)
+        }
 
     def stretches(self, request: Request, start: float) -> Iterator[Stretch]:
         table = self._table.select(request.columns).slice(int(start * len(self._table)))

@@ -1,7 +1,8 @@
 """Reads the columns that a job needs from Parquet files."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -27,15 +28,20 @@ class ParquetFiles(TypedFiles):
             rows = [footer.row_group(i).num_rows for i in range(footer.num_row_groups)]
             return Contents(parquet.schema_arrow, rows)
 
-    def extremes(self, column: int) -> Iterator[int | None]:
+    def extremes(self, columns: Iterable[int]) -> dict[int, list[Any]]:
         """From the statistics. A few files' are worth a second look at their footers."""
-        path = [self.columns.names[column]]
+        found: dict[int, list[Any]] = {column: [] for column in columns}
         for file in self.files if len(self.files) <= _FEW_FILES else ():
             with _open(file) as parquet:
                 footer, paths = parquet.metadata, parquet.reader.column_paths
-                for group in map(footer.row_group, range(footer.num_row_groups)):
-                    told = group.column(paths.index(path)).statistics if path in paths else None
-                    yield from (told.min, told.max) if told and told.has_min_max else [None]
+            places = {tuple(path): place for place, path in enumerate(paths)}
+            groups = list(map(footer.row_group, range(footer.num_row_groups)))
+            for column, ends in found.items():
+                place = places.get((self.columns.names[column],))
+                for group in groups:
+                    told = None if place is None else group.column(place).statistics
+                    ends += (told.min, told.max) if told and told.has_min_max else [None]
+        return found
 
     def batches(
         self, file: InputFile, places: list[int], size: int, groups: range
