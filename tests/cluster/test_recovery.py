@@ -3,6 +3,7 @@
 import contextlib
 import ipaddress
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from oracle import as_text, rows_of, sql_join, unordered
 
 import mapside
 from mapside.jobs.job import Job
+from mapside.storage.stores import Blocks, store_of
 
 
 def kill_executor(cluster, host):
@@ -118,6 +120,37 @@ def test_a_datanode_stopped_in_mid_read(cluster, spark, tables, hdfs, engine, mo
     cluster.restart("datanode0")
     cluster.wait()
     assert as_text(rows_of(result)) == as_text(sql_join(*tables, [0], [0], "anti")) * 50
+
+
+@pytest.fixture
+def recoveries(monkeypatch):
+    from hdfs_native import Client
+
+    paths, append = [], Client.append
+    monkeypatch.setattr(Client, "append", lambda *given: paths.append(given[1]) or append(*given))
+    return paths
+
+
+def test_a_write_outlasts_a_datanode_that_is_down_and_then_slow(cluster, hdfs, recoveries, get):
+    store, rng = store_of(hdfs), random.Random(0)
+    store.make_folder(hdfs, 0o755)
+    cluster.kill("datanode0")
+    cluster.restart("datanode0", "-Ddfs.blockreport.incremental.intervalMsec=400")
+    try:
+        # Three replicas need all three nodes. With one, the NameNode must wait for the slow node.
+        for name, blocks in ("down", Blocks(4096, 3)), ("slow", Blocks(4096, 1)):
+            recoveries.clear()
+            file, data = store.create(f"{hdfs}/{name}", blocks), b""
+            while not recoveries and len(data) < 1e6:
+                file.write(piece := rng.randbytes(rng.randrange(9000)))
+                data += piece
+            cluster.wait()
+            file.finish()
+            assert (get(f"{hdfs}/{name}"), bool(recoveries)) == ([data], True)
+    finally:
+        cluster.kill("datanode0")
+        cluster.restart("datanode0")
+        cluster.wait()
 
 
 def test_a_killed_driver_leaves_the_old_output_whole(cluster, free_cores, hdfs, write, get, names):

@@ -1,5 +1,7 @@
 """HDFS and S3, from the local engine."""
 
+import contextlib
+import getpass
 import gzip
 import io
 import os
@@ -8,6 +10,8 @@ import signal
 import subprocess
 import sys
 import time
+from http.client import HTTPConnection
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -208,6 +212,34 @@ def test_block_size_replication_and_blocks(hdfs, tables, cli):
     done = cli("blocks", f"{hdfs}/a.csv")
     assert (done.stdout, done.stderr) == (f"{spread}\n", "")
     assert sorted(spread.replicas) == ["127.0.0.2", "127.0.0.3", "127.0.0.4"]
+
+
+def test_a_replacement_syncs_every_block(hdfs, tables, put, get, monkeypatch):
+    from hdfs_native import FileWriter
+
+    url, lengths, hsync = put(f"{hdfs}/a.csv", "old"), [], FileWriter.hsync
+
+    def syncing(file):
+        hsync(file)
+        (staging,) = (own.path for own in store_of(hdfs).children(hdfs) if own.is_folder)
+        lengths.append(store_of(hdfs).status(f"{staging}/new").size)
+
+    monkeypatch.setattr(FileWriter, "hsync", syncing)
+    mapside.fill("l.csv", 20_000, output=url, block_size="512KiB", overwrite=True)
+    data = Path("l.csv").read_bytes()
+    assert (get(url), lengths) == ([data], [1 << 19, 1 << 20, len(data)])
+
+
+def test_an_erasure_coded_file_is_replaced(cluster, hdfs, tables, get, tmp_path):
+    store_of(hdfs).make_folder(hdfs, 0o755)
+    for path, operation in ("", "ENABLE"), (tmp_path.name, "SET"):
+        query = f"op={operation}ECPOLICY&ecpolicy=XOR-2-1-1024k&user.name={getpass.getuser()}"
+        with contextlib.closing(HTTPConnection("127.0.0.1", cluster.hdfs_page)) as page:
+            page.request("PUT", f"/webhdfs/v1/{path}?{query}")
+            assert page.getresponse().status == 200
+    for name in "r.csv", "l.csv":
+        mapside.join(name, name, "k", how="semi", output=f"{hdfs}/a.csv", overwrite=True)
+    assert csv_rows(get(f"{hdfs}/a.csv")[0].decode()) == [row for row in tables[0] if row[0]]
 
 
 def test_no_credential_is_shown(cluster, s3, put, cli, tables):

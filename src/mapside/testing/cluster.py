@@ -57,7 +57,8 @@ class Cluster:
         self._servers: dict[str, subprocess.Popen[bytes]] = {}
         self._commands: dict[str, tuple[list[str], dict[str, str]]] = {}
         self._ports = _free_ports(32)
-        spark, hdfs, s3_port, self._spark_page, self._hdfs_page = (
+        self._datanode_pages = [self._ports.pop() for _ in NODES]
+        spark, hdfs, s3_port, self._spark_page, self.hdfs_page = (
             self._ports.pop() for _ in range(5)
         )
         self.master, self.hdfs = f"spark://{HOST}:{spark}", f"hdfs://{HOST}:{hdfs}"
@@ -93,11 +94,8 @@ class Cluster:
 
     def wait(self) -> None:
         """Until every server answers."""
-        state = "jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState"
         self._until("Spark", lambda: _page(self._spark_page, "json/")["aliveworkers"] == 2)
-        self._until(
-            "HDFS", lambda: _page(self._hdfs_page, state)["beans"][0]["NumLiveDataNodes"] == 3
-        )
+        self._until("HDFS", lambda: all(map(_has_joined, self._datanode_pages)))
         if not self._with_s3:
             return
         s3: Any = store_of(self.s3)
@@ -123,11 +121,11 @@ class Cluster:
                 process.kill()
         self._servers.pop(name).wait()
 
-    def restart(self, name: str) -> None:
+    def restart(self, name: str, *more_arguments: str) -> None:
         command, env = self._commands[name]
         with open(self.folder / f"{name}.log", "ab") as log:
             self._servers[name] = subprocess.Popen(
-                command,
+                [*command, *more_arguments],
                 env=os.environ | env,
                 cwd=self.folder / "run",
                 stdin=subprocess.DEVNULL,
@@ -196,7 +194,7 @@ class Cluster:
         namenode = command(
             "NameNode",
             {
-                "dfs.namenode.http-address": f"{HOST}:{self._hdfs_page}",
+                "dfs.namenode.http-address": f"{HOST}:{self.hdfs_page}",
                 "dfs.namenode.fs-limits.min-block-size": 1024,
                 "dfs.namenode.redundancy.considerLoad": "false",
             },
@@ -207,11 +205,12 @@ class Cluster:
         self._start("namenode", namenode)
         for number, node in enumerate(NODES):
             settings: dict[str, object] = {
-                f"dfs.datanode.{own}address": f"{HOST}:{self._ports.pop()}"
-                for own in ("", "ipc.", "http.")
+                "dfs.datanode.address": f"{HOST}:{self._ports.pop()}",
+                "dfs.datanode.ipc.address": f"{HOST}:{self._ports.pop()}",
+                "dfs.datanode.http.address": f"{HOST}:{self._datanode_pages[number]}",
+                "dfs.datanode.hostname": node,
+                "dfs.datanode.data.dir": self.folder / "run" / f"datanode{number}",
             }
-            settings["dfs.datanode.hostname"] = node
-            settings["dfs.datanode.data.dir"] = self.folder / "run" / f"datanode{number}"
             self._start(f"datanode{number}", command("DataNode", settings))
 
     def _start_spark(self) -> None:
@@ -268,6 +267,12 @@ def _page(port: int, path: str) -> Any:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open(f"http://{HOST}:{port}/{path}", timeout=5) as page:
         return json.load(page)
+
+
+def _has_joined(page: int) -> bool:
+    """A DataNode is asked itself: the NameNode takes a killed one for alive for ten minutes."""
+    bean = _page(page, "jmx?qry=Hadoop:service=DataNode,name=DataNodeInfo")["beans"][0]
+    return [link["ActorState"] for link in json.loads(bean["BPServiceActorInfo"])] == ["RUNNING"]
 
 
 def _set_environment(values: dict[str, str] | dict[str, str | None]) -> None:
