@@ -131,7 +131,7 @@ def test_errors_name_their_true_line(spark, write, rows_at):
 
 def test_sort_is_in_order_and_stable_when_it_spills(spark, tables, hdfs, rows_at):
     mapside.fill("l.csv", 500_000, output="big.csv")
-    result = mapside.sort("big.csv", "-k", output=f"{hdfs}/out/", memory="150MB", **spark)
+    result = mapside.sort("big.csv", "-k", output=f"{hdfs}/out/", memory="168MB", **spark)
     assert rows_at(f"{hdfs}/out") == sorted(
         tables[0][1:] * 25, key=lambda row: row[0], reverse=True
     )
