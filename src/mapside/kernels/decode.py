@@ -1,7 +1,7 @@
 """Turns scanned fields into values: strips quotes, undoes escapes and checks each row."""
 
 from mapside.core.cells import EMPTY, NO_BYTE, NULL, Bytes, Cells, Offsets
-from mapside.kernels.intrinsics import find_byte, low_bits
+from mapside.kernels.intrinsics import copy32, find_byte, low_bits, trailing_zeros
 from mapside.kernels.jit import helper, kernel
 from mapside.kernels.scan import CR, LF, SPACE, TAB, Syntax
 from mapside.kernels.spans import set_cell
@@ -43,7 +43,14 @@ def _unescaped(byte: int) -> int:
 def _unescape(text: Bytes, at: int, end: int, quote: int, escape: int, values: Bytes) -> int:
     """Rewrites a field's inside at the same place in `values`. Returns its new end, or -1."""
     to = at
-    while at < end:
+    while True:
+        special = find_byte(text, at, quote) | find_byte(text, at, escape) | 1 << 32
+        plain = min(trailing_zeros(special), end - at)
+        copy32(values, to, text, at)
+        at += plain
+        to += plain
+        if at == end:
+            return to
         byte = text[at] + 0
         if byte in (quote, escape):
             at += 1
@@ -53,7 +60,6 @@ def _unescape(text: Bytes, at: int, end: int, quote: int, escape: int, values: B
         values[to] = byte
         at += 1
         to += 1
-    return to
 
 
 @helper
@@ -73,7 +79,8 @@ def _value(
     elif end - start == 2 and text[start] == syntax.escape and text[start + 1] == _N:
         return start, NULL, 0
     if _holds(text, start, end, quote, syntax.escape):
-        end = _unescape(text, start, end, quote, syntax.escape, values)
+        old_end, end = end, _unescape(text, start, end, quote, syntax.escape, values)
+        copy32(values, old_end, text, old_end)  # its last copy ran into the next field
         if end < 0:
             return start, 0, AFTER_QUOTE
     return start, end - start if end > start else EMPTY, 0
