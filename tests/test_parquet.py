@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import mapside
-from mapside.formats.parquet.integers import SMALLEST, encode_integers
+from mapside.formats.parquet.encodings import SMALLEST, choose_encoding
+from mapside.formats.parquet.integers import encode_integers
 from mapside.kernels.parquet import WIDEST_RANGE
 
 
@@ -61,7 +62,7 @@ def test_any_integers_come_back_with_true_statistics(seed):
     ],
 )
 def test_which_columns_it_takes_and_how_small_they_become(values, most_bits):
-    column = encode_integers("n", pa.chunked_array([values]))
+    column = encode_integers("n", own := pa.chunked_array([values]), choose_encoding(own))
     assert column is None if most_bits is None else 8 * len(column.pages) < most_bits * len(values)
 
 

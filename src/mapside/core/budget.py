@@ -16,6 +16,8 @@ PROGRAM = 96 * MIB  # the interpreter and its libraries
 PARQUET_OVERHEAD = 40 * MIB  # pyarrow's page buffers, and what its allocator keeps
 _SPLIT = MIB  # a split and its field positions then stay in a core's own cache
 _SMALLEST_SPLIT = MIB // 8
+_COLUMN = MIB // 4  # of a typed split
+_WIDEST_SPLIT = 32 * MIB
 _FLIGHT_PER_SPLIT_BYTE = 32  # two splits for each worker, their working arrays and their output
 _FLIGHT_PER_WORKER = 192 * MIB  # room for row groups, and for tasks to run ahead of the writer
 _COPIES_OF_A_RECORD = 8
@@ -63,6 +65,23 @@ class Budget:
                 f"give at least {show_size(least)}"
             )
         return replace(self, held=self.held - overhead)
+
+    def for_columns(self, count: int) -> Budget:
+        """With the flight that `typed_split` would like, as far as there is room."""
+        wanted = self.workers * _FLIGHT_PER_SPLIT_BYTE * min(count * _COLUMN, _WIDEST_SPLIT)
+        flight = max(self.flight, min((self.total - PROGRAM) // 3, wanted))
+        largest = flight // (_FLIGHT_PER_SPLIT_BYTE * self.workers)
+        held = max(self.held + self.flight - flight, 0)
+        return replace(self, largest_split=largest, flight=flight, held=held)
+
+    def typed_split(self, columns: int) -> int:
+        """Python spends its time by the column, so many typed columns want a large split."""
+        wanted = min(columns * _COLUMN, self.largest_split)
+        return self.split_size if self.split_is_given else max(self.split_size, wanted)
+
+    def typed_scale(self, columns: int) -> int:
+        """How many times the usual size a batch of as many typed columns should have."""
+        return max(self.typed_split(columns) // _SPLIT, 1)
 
     @property
     def large_split(self) -> int:

@@ -49,6 +49,12 @@ class Cells(NamedTuple):
         return cls(text, before, after, width, fields, fields, width, rows)
 
     @classmethod
+    def lines(cls, text: Bytes, rows: int, size: int, skip: int = 0) -> Cells:
+        """One column: a line of `size` bytes for each row, less its first `skip`."""
+        ends = np.arange(0, (rows + 1) * size, size, dtype=np.int32)
+        return cls.grid(text, ends + np.int32(skip - 1), ends[1:], 1, rows)
+
+    @classmethod
     def blank(cls, text: Bytes, width: int, rows: int) -> Cells:
         """A grid for a kernel to fill."""
         before, after = np.empty((2, width * rows), np.int32)

@@ -105,6 +105,11 @@ def _open_files(
     return open_text(files, first) if open_text else TextSource(files, first, options, wanted)
 
 
+def is_typed(path: str) -> bool:
+    """Of an output."""
+    return split_suffixes(path)[0] in PARQUET + ARROW + JSON_LINES
+
+
 def open_encoder(path: str, schema: Schema, separator: str | None, budget: Budget) -> Encoder:
     """`separator` serves unless the name says otherwise."""
     suffix, codec = split_suffixes(path)
@@ -113,12 +118,13 @@ def open_encoder(path: str, schema: Schema, separator: str | None, budget: Budge
         raise UsageError(
             f"{suffix}{packed} files cannot be written; try .csv, .tsv, .parquet or .jsonl"
         )
-    if suffix in PARQUET + ARROW + JSON_LINES and len(set(schema.names)) < len(schema.names):
+    if is_typed(path) and len(set(schema.names)) < len(schema.names):
         raise UsageError("two columns have one name, which only text output allows; see --select")
     if suffix in PARQUET:
         from mapside.formats.parquet.writer import ParquetEncoder
 
-        return ParquetEncoder(schema, min(16 * MIB, budget.flight // (8 * budget.workers)))
+        size = max(16 * MIB, budget.typed_split(len(schema.names)))
+        return ParquetEncoder(schema, min(size, budget.flight // (8 * budget.workers)))
     if suffix in ARROW:
         from mapside.formats.arrow.ipc import IpcEncoder
 

@@ -15,7 +15,7 @@ from mapside.core.report import PROGRESS, Report, Tally
 from mapside.engine import Engine, Task
 from mapside.engine.local import LocalEngine
 from mapside.formats.batch import Batch
-from mapside.formats.choose import open_encoder
+from mapside.formats.choose import is_typed, open_encoder
 from mapside.formats.sink import Encoder, Schema, Sink
 from mapside.formats.source import Request, Source, Split
 from mapside.jobs.options import Options, Running
@@ -117,6 +117,7 @@ class Job:
         self._sources.append(self.closes(source))
         self.reads_files(source.files)
         self._uses_library("Parquet", source.overhead)
+        self._uses_columns(sum(kind is not None for kind in source.stored_types))
         return source
 
     def reads_files(self, files: Sequence[InputFile]) -> Sequence[InputFile]:
@@ -132,16 +133,18 @@ class Job:
         self._children = self.closes(Children(room, self.temp_dir))
         return self._children
 
-    def sorter(self, width: int) -> Sorter:
+    def sorter(self, width: int, piece: int = 0) -> Sorter:
         """For rows of `width` cells. All workers may sort at once, beside a half-full budget."""
         from mapside.operators.sorting import Sorter
 
         share = 2 * self.budget.workers
-        room = min(self.budget.flight // share, 32 * MIB)
+        room = min(self.budget.flight // share, max(32 * MIB, 8 * piece))
         return Sorter(width, room, self.budget.held // (2 * share), self.temp_dir)
 
     def encoder(self, schema: Schema) -> Encoder:
         """Of the job's output, or of a temporary one."""
+        if self.output is None or is_typed(self.output):
+            self._uses_columns(len(schema.names))
         if self.output is not None:
             separator = next((own.separator for own in self._sources if own.separator), None)
             return self.encoder_for(self.output, schema, separator)
@@ -172,10 +175,10 @@ class Job:
     def request(
         self, source: Source, columns: Iterable[int], split_size: int | None = None
     ) -> Request:
-        size, set_aside = split_size or self.budget.split_size, self.sets_rows_aside
-        return Request(
-            sorted(set(columns)), size, self.budget.longest_record, set_aside, source.casts
-        )
+        read = sorted(set(columns))
+        typed = sum(source.stored_types[column] is not None for column in read)
+        size = split_size or self.budget.typed_split(typed)
+        return Request(read, size, self.budget.longest_record, self.sets_rows_aside, source.casts)
 
     def scan(
         self,
@@ -252,6 +255,10 @@ class Job:
     @property
     def _engines(self) -> Iterable[Engine]:
         return dict.fromkeys([self.driver, self.engine])
+
+    def _uses_columns(self, count: int) -> None:
+        for engine in self._engines:
+            engine.budget = engine.budget.for_columns(count)
 
     def _uses_stores(self, paths: Iterable[str]) -> None:
         for store in stores_of(paths):

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from mapside.core.cells import Cells
 from mapside.core.columns import Names, Pairs, parse_names
@@ -15,7 +15,7 @@ from mapside.core.report import Tally
 from mapside.engine import Reduction
 from mapside.formats.batch import Batch
 from mapside.formats.sample import Sample
-from mapside.formats.sink import Encoder
+from mapside.formats.sink import Chunk, Encoder
 from mapside.formats.source import Request, Source
 from mapside.formats.text.writer import TextEncoder
 from mapside.jobs.inputs import declare_types, open_input
@@ -27,6 +27,9 @@ from mapside.operators.keys import Key
 from mapside.operators.shuffle import Route
 from mapside.operators.sorting import PIECE, FirstRanges, Piece, Ranges
 from mapside.storage.paths import PathLike
+
+if TYPE_CHECKING:
+    from mapside.formats.arrow.rows import PackedRows
 
 
 @verb
@@ -51,55 +54,84 @@ def sort(
         declare_types([table], types)
         key = Key.of(table, names)
         job.writes(encoder := job.encoder(table.schema))
-        rows = _Rows(key, [name.startswith("-") for name in given], encoder)
+        order = _Order(key, [name.startswith("-") for name in given], _form(job, table, encoder))
         request = job.request(table, range(len(table.columns)))
-        ranges = _choose_ranges(job, table, request, rows)
+        piece = encoder.task_size // 2 if encoder.wants_large_tasks else PIECE
+        sorter = job.sorter(order.form.width, piece)
+        ranges = _choose_ranges(job, table, request, order, min(piece, sorter.room / 8))
         shuffle = job.shuffle("rows", ranges.partitions, job.budget.held // 2)
         job.scan(
-            "reading", partial(rows.send, ranges, shuffle.route), table.scan(request), table.size
+            "reading", partial(order.send, ranges, shuffle.route), table.scan(request), table.size
         )
-        pieces = Reduction(job.sorter(rows.width).ranged_pieces, [shuffle])
-        job.run("sorting", rows.write, pieces, int(shuffle.sizes.sum()))
+        pieces = Reduction(sorter.ranged_pieces, [shuffle])
+        job.run("sorting", order.write, pieces, int(shuffle.sizes.sum()))
         return job.finish()
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _Lines:
     """For text output, a row crosses the shuffle as its finished line."""
 
-    key: Key
-    descending: Sequence[bool]
+    encoder: TextEncoder
+    width = 1
+
+    def pack(self, batch: Batch) -> Cells:
+        columns = range(len(self.encoder.schema.names))
+        return self.encoder.pieces(batch.text(columns), [len(columns)])
+
+    def chunks(self, piece: Piece) -> Iterator[Chunk]:
+        for data, found in piece.ordered():
+            yield from self.encoder.splice_stored(found, data)
+
+
+@dataclass(frozen=True)
+class _Typed:
     encoder: Encoder
+    rows: PackedRows
+    scale: int
 
     @property
     def width(self) -> int:
-        return 1 if isinstance(self.encoder, TextEncoder) else len(self.encoder.schema.names)
+        return self.rows.width
+
+    def pack(self, batch: Batch) -> Cells:
+        return self.rows.pack(batch)
+
+    def chunks(self, piece: Piece) -> Iterator[Chunk]:
+        steps = piece.rows(self.width, self.scale)
+        return self.encoder.encode(Batch(own.rows, None, self.rows.unpack(own)) for own in steps)
+
+
+def _form(job: Job, table: Source, encoder: Encoder) -> _Lines | _Typed:
+    if isinstance(encoder, TextEncoder):
+        return _Lines(encoder)
+    from mapside.formats.arrow.rows import PackedRows
+
+    count = len(table.columns)
+    rows = PackedRows(table, range(count), narrow=True)
+    return _Typed(encoder, rows, job.budget.typed_scale(count))
+
+
+@dataclass(frozen=True)
+class _Order:
+    key: Key
+    descending: Sequence[bool]
+    form: _Lines | _Typed
 
     def keys(self, batch: Batch) -> Cells:
         return self.key.encode_for_order(batch, self.descending)
 
-    def pack(self, batch: Batch) -> Cells:
-        columns = range(len(self.encoder.schema.names))
-        if isinstance(self.encoder, TextEncoder):
-            return self.encoder.pieces(batch.text(columns), [len(columns)])
-        return batch.binary(columns)
-
     def send(self, ranges: Ranges | FirstRanges, route: Route, batch: Batch) -> Iterator[Any]:
-        yield ranges.send(route, self.keys(batch), self.pack(batch))
+        yield ranges.send(route, self.keys(batch), self.form.pack(batch))
 
     def write(self, piece: Piece) -> Iterator[Any]:
-        if isinstance(self.encoder, TextEncoder):
-            for data, found in piece.ordered():
-                yield from self.encoder.splice_stored(found, data)
-        else:
-            types = self.encoder.schema.types
-            yield from self.encoder.encode(
-                Batch.of_binary(cells, types) for cells in piece.rows(self.width)
-            )
+        yield from self.form.chunks(piece)
         yield Tally(consumed=piece.consumed)
 
 
-def _choose_ranges(job: Job, table: Source, request: Request, rows: _Rows) -> Ranges | FirstRanges:
+def _choose_ranges(
+    job: Job, table: Source, request: Request, order: _Order, piece: float
+) -> Ranges | FirstRanges:
     """A pipe has no sample. On a cluster it gets one range, which is divided later."""
     if not (sample := Sample.of(table, request)) and not job.engine.is_cluster:
         return FirstRanges(None, job.sorter(1).room)
@@ -107,7 +139,7 @@ def _choose_ranges(job: Job, table: Source, request: Request, rows: _Rows) -> Ra
     size = 0.0
     with contextlib.suppress(MapsideError):  # the job itself will report it, with the right line
         for batch in sample.batches if sample else ():
-            keys += rows.keys(batch).values(0)
-            size += count_bytes(rows.pack(batch))
+            keys += order.keys(batch).values(0)
+            size += count_bytes(order.form.pack(batch))
     size = (size + sum(map(len, keys))) / sample.fraction if sample else 0
-    return Ranges.of(keys, size / min(PIECE, job.sorter(1).room / 8) + 1)
+    return Ranges.of(keys, size / piece + 1)

@@ -1,9 +1,58 @@
 """Moves values between cells and Arrow's layouts."""
 
-from mapside.core.cells import NULL, Bytes, Cells, Offsets
-from mapside.kernels.intrinsics import store_word
-from mapside.kernels.jit import kernel
+from typing import NamedTuple
+
+from mapside.core.cells import NULL, Bytes, Cells, Offsets, Words
+from mapside.kernels.intrinsics import load_word, store_word
+from mapside.kernels.jit import helper, kernel
 from mapside.kernels.spans import append, cell, read_packed, set_cell, write_size
+
+_TILE = 64  # rows, which stay in the first cache while each column takes its turn
+
+
+class Fields(NamedTuple):
+    """Columns of values of up to 8 bytes, which lie end to end in one buffer."""
+
+    starts: Words
+    full: Words  # the bytes of a value in its column
+    packed: Words  # and in a row
+    width: int
+
+
+@helper
+def _signed(word: int, size: int) -> int:
+    return word << 64 - 8 * size >> 64 - 8 * size
+
+
+@kernel
+def to_rows(data: Bytes, fields: Fields, rows: int, text: Bytes) -> int:
+    """Returns whether every value fitted."""
+    to = lost = 0
+    for row in range(rows):
+        for field in range(fields.width):
+            full, packed = fields.full[field], fields.packed[field]
+            word = load_word(data, fields.starts[field] + row * full)
+            store_word(text, to, word)
+            lost |= _signed(word, full) ^ _signed(word, packed)
+            to += packed
+    return int(lost == 0)
+
+
+@kernel
+def to_columns(cells: Cells, fields: Fields, data: Bytes) -> None:
+    """From the first cell of each row. A null one gives zeros."""
+    for first in range(0, cells.rows, _TILE):
+        skip = 0
+        for field in range(fields.width):
+            full, packed = fields.full[field], fields.packed[field]
+            to, own = fields.starts[field] + first * full, cells.first[0]
+            for row in range(first, min(first + _TILE, cells.rows)):
+                at = cells.before[row * cells.stride + own] + 1
+                is_there = cells.after[row * cells.stride + own] > at
+                word = load_word(cells.text, at + skip) if is_there else 0
+                store_word(data, to, _signed(word, packed))
+                to += full
+            skip += packed
 
 
 @kernel

@@ -37,15 +37,17 @@ class Records(NamedTuple):
         )
 
 
-def unpack(data: Bytes, found: Words, width: int, extra: int = 0) -> Iterator[tuple[Cells, Words]]:
+def unpack(
+    data: Bytes, found: Words, width: int, extra: int = 0, scale: int = 1
+) -> Iterator[tuple[Cells, Words]]:
     """The rows at these positions, some at a time, with each row's index in `found`.
 
-    `extra` is the bytes that the caller will add to each row.
+    `extra` is the bytes that the caller will add to each row. `scale` makes the steps larger.
     """
-    most = _most_rows(8 * width + extra)
+    most = _most_rows(8 * width + extra, scale)
     index = resume = needed = 0
     while index < len(found):
-        room = max(BATCH_BYTES, needed)
+        room = max(BATCH_BYTES * scale, needed)
         cells = Cells.blank(buffer(room), max(width, 1), most)
         owners = np.empty(cells.rows, np.int64)
         rows, index, resume, needed = unpack_rows(
@@ -56,11 +58,11 @@ def unpack(data: Bytes, found: Words, width: int, extra: int = 0) -> Iterator[tu
 
 
 def unpack_fixed(
-    data: Bytes, found: Words, size: int, extra: int = 0
-) -> Iterator[tuple[Bytes, Words]]:
-    """Like `unpack`, for rows of one cell of `size` bytes: each is a line of a grid."""
+    data: Bytes, found: Words, size: int, extra: int = 0, scale: int = 1
+) -> Iterator[tuple[Cells, Words]]:
+    """Like `unpack`, for rows of one cell of `size` bytes. An absent one is zeros."""
     packed = packed_size(size)
-    most = _most_rows(packed + extra)
+    most = _most_rows(packed + extra, scale)
     index = resume = 0
     while index < len(found):
         out, owners = buffer(most * packed), np.empty(most + 3, np.int64)
@@ -68,8 +70,8 @@ def unpack_fixed(
             data, found, len(found), index, resume, packed, out, most, owners
         )
         if rows:
-            yield out[: rows * packed].reshape(rows, packed)[:, packed - size :], owners[:rows]
+            yield Cells.lines(out, rows, packed, packed - size), owners[:rows]
 
 
-def _most_rows(row_size: int) -> int:
-    return max(min(BATCH_ROWS, 2 * BATCH_BYTES // (row_size + 1)), 1)
+def _most_rows(row_size: int, scale: int) -> int:
+    return max(min(BATCH_ROWS, 2 * BATCH_BYTES * scale // (row_size + 1)), 1)

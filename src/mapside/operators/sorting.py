@@ -113,8 +113,9 @@ class Piece:
         start = sort_records(records.data, found, key_sizes, len(found), work)
         yield records.data, found[work[start + 1 : start + 2 * len(found) : 2]]
 
-    def rows(self, width: int) -> Iterator[Cells]:
-        return (cells for data, found in self.ordered() for cells, _ in unpack(data, found, width))
+    def rows(self, width: int, scale: int = 1) -> Iterator[Cells]:
+        for data, found in self.ordered():
+            yield from (cells for cells, _ in unpack(data, found, width, scale=scale))
 
 
 @dataclass(frozen=True)

@@ -77,11 +77,13 @@ class TypedFiles(ArrowSource, FileSource):
         places = [order[column] for column in request.columns]
         stored = [place for place in places if place < width] or [0]  # a column, to count rows by
         for batch in self.batches(file, stored, request.split_size, groups) if groups else ():
-            arrays = dict(zip(stored, batch.columns, strict=True))
-            arrays |= {p: pa.repeat(constants[p - width], len(batch)) for p in places if p >= width}
-            yield pa.record_batch(list(arrays.values()), names=list(map(str, arrays))).select(
-                list(map(str, places))
-            )
+            if stored != places:
+                arrays = dict(zip(stored, batch.columns, strict=True))
+                rows = len(batch)
+                arrays |= {p: pa.repeat(constants[p - width], rows) for p in places if p >= width}
+                batch = pa.record_batch(list(arrays.values()), names=list(map(str, arrays)))
+                batch = batch.select(list(map(str, places)))
+            yield batch
 
     def _order(self, file: InputFile, schema: pa.Schema) -> list[int]:
         return match_columns(self.columns, Columns(file.name, tuple(schema.names)))

@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from mapside.core.columns import Columns
 from mapside.core.errors import InputError
+from mapside.core.groups import in_groups
 from mapside.formats.arrow import buffers
-from mapside.formats.arrow.types import plain_type
+from mapside.formats.arrow.types import is_bytes, is_fixed, plain_type
 from mapside.formats.batch import BadRow, Batch
 from mapside.formats.source import Request, Source, Split
 
@@ -30,33 +31,59 @@ class Stretch(NamedTuple):
     first_row: int = 1
 
 
-@dataclass(frozen=True)
-class ArrowSplit(Split):
+class _Slice(NamedTuple):
+    """Some rows of one stretch."""
+
     name: str
     first_row: int
-    rows: int
-    arrays: dict[int, pa.Array]
-    types: Sequence[pa.DataType]
+    batch: pa.RecordBatch
     size: int
+    consumed: float
+
+
+@dataclass(frozen=True)
+class ArrowSplit(Split):
+    """Its slices are put together in the task, as only one worker can cut at a time."""
+
+    slices: Sequence[_Slice]
+    types: Sequence[pa.DataType]
+
+    @property
+    def name(self) -> str:
+        return self.slices[0].name
 
     @property
     def memory(self) -> int:
-        return 8 * self.size + 48 * self.rows
+        return sum(8 * own.size + 48 * len(own.batch) for own in self.slices)
 
     def __getstate__(self) -> dict[str, Any]:
         """A slice would be pickled with all of its buffers."""
-        arrays = {
-            c: pa.concat_arrays([plain(own, self.types[c])]) for c, own in self.arrays.items()
+
+        def copied(batch: pa.RecordBatch) -> pa.RecordBatch:
+            arrays = [pa.concat_arrays([array]) for array in self._plain(batch)]
+            return pa.record_batch(arrays, names=batch.schema.names) if arrays else batch
+
+        return vars(self) | {
+            "slices": [own._replace(batch=copied(own.batch)) for own in self.slices]
         }
-        return vars(self) | {"arrays": arrays}
 
     def parse(self) -> Batch:
-        def locate(row: int, problem: str) -> BadRow:
-            values = ", ".join(str(array[row]) for array in self.arrays.values())
-            return BadRow(self.name, self.first_row + row, problem, values, "row")
+        columns = zip(*(self._plain(own.batch) for own in self.slices), strict=True)
+        whole = (pa.concat_arrays(parts) if parts[1:] else parts[0] for parts in columns)
+        arrays = dict(zip(self.request.columns, whole, strict=True))
+        return Batch(sum(len(own.batch) for own in self.slices), None, arrays, (), self._locate)
 
-        arrays = {column: plain(array, self.types[column]) for column, array in self.arrays.items()}
-        return Batch(self.rows, None, arrays, (), locate)
+    def _plain(self, batch: pa.RecordBatch) -> list[pa.Array]:
+        pairs = zip(batch.columns, self.request.columns, strict=True)
+        return [plain(array, self.types[column]) for array, column in pairs]
+
+    def _locate(self, row: int, problem: str) -> BadRow:
+        for own in self.slices:
+            if row < len(own.batch):
+                break
+            row -= len(own.batch)
+        values = ", ".join(str(array[row]) for array in own.batch.columns)
+        return BadRow(own.name, own.first_row + row, problem, values, "row")
 
 
 class ArrowSource(Source):
@@ -86,17 +113,12 @@ class ArrowSource(Source):
         return self.cut(request, self.stretches(request, start))
 
     def cut(self, request: Request, stretches: Iterable[Stretch]) -> Generator[Split, None, None]:
-        for name, batches, row_size, row in stretches:
-            try:
-                for piece, size in _even(batches, request.split_size):
-                    arrays = dict(zip(request.columns, piece.columns, strict=True))
-                    consumed = len(piece) * row_size
-                    yield ArrowSplit(
-                        request, consumed, name, row, len(piece), arrays, self.stored_types, size
-                    )
-                    row += len(piece)
-            except (pa.ArrowException, OSError) as error:
-                raise InputError(f"{name} cannot be read from row {row} on: {error}") from error
+        """Slices large batches and joins small ones, of small files too."""
+        each = (_slices(stretch, request.split_size) for stretch in stretches)
+        for slices in each if request.files_apart else [itertools.chain.from_iterable(each)]:
+            for group, _ in in_groups(slices, lambda own: own.size, request.split_size * 3 // 4):
+                consumed = sum(own.consumed for own in group)
+                yield ArrowSplit(request, consumed, group, self.stored_types)
 
     def sample(self, request: Request, count: int) -> Generator[Split, None, None]:
         if (self.rows or 0) < _SPREAD_FROM:
@@ -108,42 +130,49 @@ class ArrowSource(Source):
 
 
 def decoded_size(array: pa.Array) -> int:
-    if pa.types.is_dictionary(array.type) and len(array.dictionary):
+    """`nbytes` is slow, and counts neither what a dictionary stands for nor only a view's own."""
+    kind = array.type
+    if is_fixed(kind):
+        return int(len(array) * kind.bit_width // 8)
+    if is_bytes(kind):
+        offsets = buffers.values(array, "i4", 1)
+        return 4 * len(array) + int(offsets[-1] - offsets[0])
+    if pa.types.is_dictionary(kind) and len(array.dictionary):
         return int(len(array) * (4 + array.dictionary.nbytes / len(array.dictionary)))
-    if pa.types.is_string_view(array.type) or pa.types.is_binary_view(array.type):
-        return 16 * len(array) + int(
-            buffers.values(array, "(4,)i4")[:, 0].sum()
-        )  # slices share data
-    if pa.types.is_integer(array.type):  # `nbytes` is slow
-        return int(len(array) * array.type.byte_width)
+    if pa.types.is_string_view(kind) or pa.types.is_binary_view(kind):
+        return 16 * len(array) + int(buffers.values(array, "(4,)i4")[:, 0].sum())
     return int(array.nbytes)
 
 
-def _size(batch: pa.RecordBatch) -> int:
-    return max(sum(map(decoded_size, batch.columns)), 16 * len(batch))
+def batch_size(batch: pa.RecordBatch) -> int:
+    """A column of fixed width need not become a Python object."""
+    return sum(
+        len(batch) * kind.bit_width // 8 if is_fixed(kind) else decoded_size(batch.column(place))
+        for place, kind in enumerate(batch.schema.types)
+    )
 
 
-def _even(
+def _slices(stretch: Stretch, split_size: int) -> Iterator[_Slice]:
+    name, batches, row_size, row = stretch
+    try:
+        for batch, size in _sliced(batches, split_size):
+            yield _Slice(name, row, batch, size, len(batch) * row_size)
+            row += len(batch)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{name} cannot be read from row {row} on: {error}") from error
+
+
+def _sliced(
     batches: Iterable[pa.RecordBatch], split_size: int
 ) -> Iterator[tuple[pa.RecordBatch, int]]:
-    """Joins small batches and slices large ones, to about the split size."""
-    waiting: list[pa.RecordBatch] = []
-    total = 0
     for batch in filter(len, batches):
-        size = _size(batch)
-        if waiting and total + size > split_size:
-            yield pa.concat_batches(waiting) if waiting[1:] else waiting[0], total
-            waiting, total = [], 0
+        size = max(batch_size(batch), 16 * len(batch))
         if size > 2 * split_size and len(batch) > 1:
             step = -(-len(batch) // min(size // split_size, len(batch)))
-            yield from _even(
-                (batch.slice(at, step) for at in range(0, len(batch), step)), split_size
-            )
+            parts = (batch.slice(at, step) for at in range(0, len(batch), step))
+            yield from _sliced(parts, split_size)
         else:
-            waiting.append(batch)
-            total += size
-    if waiting:
-        yield pa.concat_batches(waiting) if waiting[1:] else waiting[0], total
+            yield batch, size
 
 
 def plain(array: pa.Array, kind: pa.DataType) -> pa.Array:

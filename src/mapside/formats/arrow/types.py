@@ -16,6 +16,9 @@ _ALIASES = {
     "date": "date32",
     "timestamp": "timestamp[us]",
 }
+_NUMBERS = "bool", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"
+_TIMES = "date32", "date64", "time32[s]", "time64[us]", "timestamp[s]", "duration[s]"
+_FIXED = frozenset(pa.type_for_alias(name).id for name in _NUMBERS + _TIMES)  # in any unit
 
 
 def parse_type(name: str) -> pa.DataType:
@@ -55,6 +58,11 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
 
 def is_bytes(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_binary(kind))
+
+
+def is_fixed(kind: pa.DataType) -> bool:
+    """A number, a time or a flag, of up to 8 bytes."""
+    return kind.id in _FIXED
 
 
 def is_listlike(kind: pa.DataType) -> bool:

@@ -13,16 +13,12 @@ import pyarrow as pa
 from mapside.core.cells import buffer
 from mapside.formats.arrow import buffers
 from mapside.formats.parquet import thrift
+from mapside.formats.parquet.encodings import SMALLEST, Encoding
 from mapside.formats.parquet.footer import DATA_OFFSET, DICTIONARY_OFFSET, SIZE, STORED, Column
 from mapside.formats.parquet.thrift import BINARY, I32, I64, LIST, STRUCT, Struct, varint
 from mapside.kernels.parquet import BLOCK, MINIBLOCKS, WIDEST_RANGE, pack_deltas, pack_runs
 
-SMALLEST = 1 << 12  # rows, of a column and of its pages
-_RUN = 4  # the mean length from which runs pay
-_SAMPLE, _PLACES = 1024, 4
-_WASTE = 2  # how many times the bits of a dictionary's codes deltas may take
-
-_TYPES = {pa.int32(): 1, pa.int64(): 2}
+_TYPES = {4: 1, 8: 2}  # by their bytes
 _PLAIN, _RLE, _DELTAS, _DICTIONARY = 0, 3, 5, 8
 _DATA_PAGE, _DICTIONARY_PAGE = 0, 2
 _UNCOMPRESSED, _SNAPPY = 0, 1
@@ -42,18 +38,15 @@ class _Page(NamedTuple):
     ends: Sequence[int] = ()  # its least and greatest value
 
 
-def encode_integers(name: str, column: pa.ChunkedArray) -> Column | None:
+def encode_integers(name: str, column: pa.ChunkedArray, encoding: Encoding) -> Column | None:
     """None for a column that is better left to pyarrow."""
-    if column.type not in _TYPES or len(column) - column.null_count < SMALLEST:
+    has_runs = encoding is Encoding.RUNS
+    if not (has_runs or encoding is Encoding.DELTAS):
         return None
     if len(column) < SMALLEST * column.num_chunks:
         column = pa.chunked_array([column.combine_chunks()])
-    chunks = [chunk for chunk in column.chunks if len(chunk)]
-    some = chunks[:: len(chunks) // _PLACES + 1]
-    sample = np.concatenate([_rows(own[: _SAMPLE // len(some)]).values for own in some])
-    has_runs = _RUN * int(np.count_nonzero(sample[1:] != sample[:-1])) <= len(sample)
-    pages = map(_rows, chunks)  # one at a time, while it is in a cache
-    encoded = _as_runs(pages) if has_runs else _as_deltas(pages) if _is_dense(sample) else None
+    pages = map(_rows, filter(len, column.chunks))  # one at a time, while it is in a cache
+    encoded = _as_runs(pages) if has_runs else _as_deltas(pages)
     if not encoded:
         return None
 
@@ -62,7 +55,7 @@ def encode_integers(name: str, column: pa.ChunkedArray) -> Column | None:
     least, most = (own.to_bytes(width, "little", signed=True) for own in (ends[0], ends[-1]))
     statistics = {3: [I64, column.null_count], 5: [BINARY, most], 6: [BINARY, least]}
     metadata: Struct = {
-        1: [I32, _TYPES[column.type]],
+        1: [I32, _TYPES[width]],
         2: [LIST, (I32, [_PLAIN, _RLE, _DICTIONARY] if has_runs else [_RLE, _DELTAS])],
         3: [LIST, (BINARY, [name.encode()])],
         4: [I32, _SNAPPY if has_runs else _UNCOMPRESSED],
@@ -75,14 +68,8 @@ def encode_integers(name: str, column: pa.ChunkedArray) -> Column | None:
     return Column(data, metadata | {12: [STRUCT, statistics]})
 
 
-def _is_dense(sample: Any) -> bool:
-    """A few values that lie far apart are much smaller in a dictionary."""
-    span = int(sample.max()) - int(sample.min())
-    return span.bit_length() <= _WASTE * len(np.unique(sample)).bit_length() + 4
-
-
 def _rows(chunk: pa.Array) -> _Rows:
-    values = buffers.values(chunk, str(chunk.type))
+    values = buffers.values(chunk, f"i{chunk.type.byte_width}")
     if chunk.null_count:
         valid = buffers.validity(chunk)
         bits = np.packbits(valid, bitorder="little")

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from mapside.core.budget import PARQUET_OVERHEAD
 from mapside.formats.arrow.files import Contents, TypedFiles, open_native
-from mapside.formats.arrow.source import decoded_size
+from mapside.formats.arrow.source import batch_size
 from mapside.storage.inputs import InputFile
 from mapside.storage.paths import is_remote
 
@@ -54,7 +54,7 @@ class ParquetFiles(TypedFiles):
             rows = _FIRST_ROWS
             for batch in parquet.reader.iter_batches(rows, groups, leaves, use_threads=False):
                 yield batch.select(names)
-                row_size = sum(map(decoded_size, batch.columns)) / len(batch)
+                row_size = batch_size(batch) / len(batch)
                 rows = int(min(rows * _GROWTH, _MOST_ROWS, size / max(row_size, 8) + 1))
                 parquet.reader.set_batch_size(rows)
 

@@ -4,15 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mapside.core.budget import PARQUET_OVERHEAD
-from mapside.formats.arrow import buffers
 from mapside.formats.arrow.ipc import arrow_schema, batch_reader, record_batch
-from mapside.formats.arrow.source import decoded_size
+from mapside.formats.arrow.source import batch_size
 from mapside.formats.batch import Batch
+from mapside.formats.parquet.encodings import Encoding, arrow_settings, choose_encoding
 from mapside.formats.parquet.footer import (
     MAGIC,
     Column,
@@ -30,7 +29,6 @@ from mapside.storage.inputs import list_files
 
 _GROUP_ROWS = 1 << 20
 _WORTH_A_GROUP = 4  # a task's last rows wait for others' unless they are this share of a group
-_SAMPLE = 2048
 
 
 @dataclass(frozen=True)
@@ -88,9 +86,7 @@ class _Group:
 
     def add(self, batch: pa.RecordBatch) -> float:
         self.batches.append(batch)
-        self.fullness += max(
-            sum(map(decoded_size, batch.columns)) / self.size, len(batch) / _GROUP_ROWS
-        )
+        self.fullness += max(batch_size(batch) / self.size, len(batch) / _GROUP_ROWS)
         return self.fullness
 
     def encoded(self) -> Chunk:
@@ -135,10 +131,17 @@ class _ParquetFile(File):
 def _columns(table: pa.Table) -> list[Column]:
     if _is_nested(table):
         return columns_of(_encode(table))
-    own = {name: encode_integers(name, table[name]) for name in table.column_names}
-    if rest := [name for name, column in own.items() if not column]:
-        own.update(zip(rest, columns_of(_encode(table.select(rest))), strict=True))
-    return list(filter(None, own.values()))
+    columns: dict[str, Column | None] = {}
+    chosen: dict[str, Encoding] = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        encoding = choose_encoding(column)
+        columns[name] = encode_integers(name, column, encoding)
+        if not columns[name]:
+            chosen[name] = encoding
+    if chosen:
+        rest = _encode(table.select(list(chosen)), **arrow_settings(chosen))
+        columns.update(zip(chosen, columns_of(rest), strict=True))
+    return list(filter(None, columns.values()))
 
 
 def _is_nested(table: pa.Table) -> bool:
@@ -147,12 +150,7 @@ def _is_nested(table: pa.Table) -> bool:
     return any(map(pa.types.is_nested, kinds))
 
 
-def _encode(table: pa.Table) -> memoryview:
-    settings: dict[str, Any] = {"compression": "zstd"}
-    if not _is_nested(table):
-        scattered = [name for name in table.column_names if _is_scattered(table[name])]
-        settings["use_dictionary"] = [own for own in table.column_names if own not in scattered]
-        settings["column_encoding"] = dict.fromkeys(scattered, "DELTA_BINARY_PACKED")
+def _encode(table: pa.Table, **settings: Any) -> memoryview:
     file = pa.BufferOutputStream()
     pq.write_table(
         table,
@@ -161,15 +159,6 @@ def _encode(table: pa.Table) -> memoryview:
         write_page_index=False,  # its offsets would have to move too
         write_batch_size=1 << 13,
         max_rows_per_page=1 << 17,
-        **settings,
+        **{"compression": "zstd"} | settings,
     )
     return memoryview(file.getvalue()).cast("B")
-
-
-def _is_scattered(column: pa.ChunkedArray) -> bool:
-    """Integers that never repeat are smaller, and much quicker to write, with no dictionary."""
-    if not pa.types.is_signed_integer(column.type) or len(column) < 2 * _SAMPLE:
-        return False
-    step = len(column) // _SAMPLE
-    sample = np.concatenate([buffers.values(own, str(own.type))[::step] for own in column.chunks])
-    return len(np.unique(sample)) == len(sample)

@@ -53,7 +53,7 @@ def _finish(prober: Prober, part: _TablePart) -> Iterator[Any]:
 class Execution:
     def __init__(self, job: Job, query: Query, plan: Plan, encoder: Encoder) -> None:
         self.job, self.query, self.plan = job, query, plan
-        self.assembler = choose_assembler(query, plan, encoder)
+        self.assembler = choose_assembler(query, plan, encoder, job.budget)
         self.streamed, self.stored = self.assembler.streamed, self.assembler.stored
         self.memory = job.driver.budget.held
         read = [self.streamed] if plan.prepared else [self.streamed, self.stored]

@@ -15,7 +15,7 @@ from mapside.jobs.join.assemble import Assembler, Match
 from mapside.jobs.join.query import Side
 from mapside.kernels.records import ABSENT, SKIPPED
 from mapside.operators.keys import Keys, KeySample
-from mapside.operators.records import Records, unpack
+from mapside.operators.records import Records
 from mapside.operators.shuffle import Route
 from mapside.operators.table import KeyTable, Marks
 
@@ -85,7 +85,7 @@ class Prober:
 
     def stream_records(self, blocks: Iterable[Records], *, emit: bool = True) -> Iterator[Any]:
         """For rows that have crossed a shuffle. With no `emit`, it only marks."""
-        streamed = self.assembler.streamed.name
+        streamed = self.assembler.streamed
         matched = 0
 
         def matches() -> Iterator[Match]:
@@ -94,17 +94,14 @@ class Prober:
                 for rows_at, key_sizes in records.walk():
                     keys = Keys.of(records.keys(rows_at, key_sizes))
                     found, _ = self.probe(keys)
-                    for cells, owners in (
-                        unpack(records.data, rows_at, self.assembler.widths[streamed])
-                        if emit
-                        else ()
-                    ):
+                    rows = self.assembler.unpack(streamed, records.data, rows_at)
+                    for cells, owners in rows if emit else ():
                         partners = found[owners]
                         matched += int(np.count_nonzero(partners >= 0))
                         yield cells, partners
 
         yield from self.emit(matches())
-        yield Tally({f"{streamed}_matched": matched})
+        yield Tally({f"{streamed.name}_matched": matched})
 
     def finish(self, part: int) -> Iterator[Any]:
         """Counts the stored rows that matched, and writes those that the join keeps."""
@@ -126,5 +123,5 @@ class Prober:
         yield Tally({f"{stored.name}_matched": matched})
 
     def _rows(self, found: Words) -> Iterator[Cells]:
-        width = self.assembler.widths[self.assembler.stored.name]
-        return (cells for cells, _ in unpack(self.table.data, found, width))
+        rows = self.assembler.unpack(self.assembler.stored, self.table.data, found)
+        return (cells for cells, _ in rows)

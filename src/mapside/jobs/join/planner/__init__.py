@@ -77,7 +77,7 @@ class Planner:
         if self.query.prepared and self.forced in (None, "disk"):
             return Plan("disk", prepared=True)
         right = self._sides["right"]
-        assembler = choose_assembler(self.query, Plan("broadcast"), self.encoder)
+        assembler = choose_assembler(self.query, Plan("broadcast"), self.encoder, self.job.budget)
         size = SideTrial(assembler, self.query.right, right).bytes if right else None
         return Plan(self.forced or "broadcast", fallback=self._fallback, stored_bytes=size)
 
@@ -120,7 +120,7 @@ class Planner:
 
     def _costs_of(self, plan: Plan) -> Costs:
         if (key := (plan.swapped, plan.prepared)) not in self._costs:
-            assembler = choose_assembler(self.query, plan, self.encoder)
+            assembler = choose_assembler(self.query, plan, self.encoder, self.job.budget)
             self._costs[key] = Costs(self.job, assembler, self._known, self._join)
         return self._costs[key]
 
@@ -133,9 +133,9 @@ class Planner:
         per_split = row_size * self._join.output_rows / max(costs.streamed.estimate.sample.tasks, 1)
         wanted = min(self.encoder.task_size, budget.flight // (2 * budget.workers))
         size = max(int(SAMPLE_SPLIT * wanted / max(per_split, 1)), _SMALLEST_SPLIT)
-        size = min(
-            size, budget.largest_split if self.encoder.wants_large_tasks else budget.split_size
-        )
+        streamed = costs.assembler.streamed
+        usual = self.job.request(streamed.source, self.query.needed(streamed)).split_size
+        size = min(size, budget.largest_split if self.encoder.wants_large_tasks else usual)
         return replace(
             plan,
             fallback=self._fallback,

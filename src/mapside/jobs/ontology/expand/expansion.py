@@ -117,10 +117,7 @@ class Grouping:
         if self.weighted:
             numbers[: batch.rows, 1] = scores.SUPPLIED if direct.weights is None else direct.weights
             numbers[: batch.rows, 2] = 1 if direct.factors is None else direct.factors
-        ends = np.arange(0, 4 * width * (batch.rows + 1), 4 * width, dtype=np.int32)
-        values = Cells.grid(
-            numbers.view(np.uint8).ravel(), ends - np.int32(1), ends[1:], 1, batch.rows
-        )
+        values = Cells.lines(numbers.view(np.uint8).ravel(), batch.rows, 4 * width)
         elements = batch.text([self.reader.element])
         if 4 * np.count_nonzero(counted := direct.concepts >= 0) < 3 * batch.rows:
             rows = np.flatnonzero(counted)  # a few that are left out cost less to send along
@@ -136,7 +133,9 @@ class Grouping:
             yield records.keys(found, key_sizes), self._grouped(part.data, found)
 
     def _grouped(self, data: np.ndarray, found: Words) -> Iterator[Grouped]:
-        for grid, owners in unpack_fixed(data, found, 12 if self.weighted else 4):
+        size = 12 if self.weighted else 4
+        for cells, owners in unpack_fixed(data, found, size):
+            grid = cells.text[: cells.rows * (size + 1)].reshape(-1, size + 1)[:, 1:]
             concepts, *weights = np.ascontiguousarray(grid.view(np.int32).T)
             alike = (np.full(len(grid), own, np.int32) for own in (scores.SUPPLIED, 1))
             yield Grouped(owners, concepts, *(weights or alike))
