@@ -105,6 +105,18 @@ def test_a_small_parquet_file_that_decodes_to_far_more():
 
 
 @linux_only
+def test_a_wide_parquet_file():
+    budget = 250_000_000
+    columns = ", ".join(
+        f"hash(range, {i})::HUGEINT::{kind} AS c{i}"
+        for i, kind in enumerate(["TEXT", "DOUBLE"] * 40)
+    )
+    duckdb.sql(f"COPY (SELECT range AS k, {columns} FROM range(100_000)) TO 'in.parquet'")
+    peak, counts = watched_join("in.parquet", "in.parquet", "-o", "out.parquet", budget=budget)
+    assert (counts["rows_written"], peak < budget) == (100_000, True)
+
+
+@linux_only
 @pytest.mark.parametrize("name", ["one key", "unique"])
 def test_a_reducer_streams_more_values_than_memory(name, large, write):
     job = """

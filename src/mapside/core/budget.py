@@ -13,7 +13,8 @@ LONGEST_RECORD = 64 * MIB
 SMALLEST_BUDGET = 128_000_000
 
 PROGRAM = 96 * MIB  # the interpreter and its libraries
-PARQUET_OVERHEAD = 40 * MIB  # pyarrow's page buffers, and what its allocator keeps
+PAGES = 16 * MIB  # of Parquet, as it is read
+PARQUET_OVERHEAD = PAGES + 24 * MIB  # with what pyarrow's allocator keeps
 _SPLIT = MIB  # a split and its field positions then stay in a core's own cache
 _SMALLEST_SPLIT = MIB // 8
 _COLUMN = MIB // 4  # of a typed split
@@ -32,6 +33,7 @@ class Budget:
     largest_split: int
     flight: int  # for the splits and results that are on their way through the engine
     held: int  # for what stays between tasks: key tables and shuffled rows
+    pages: int = PAGES
 
     @classmethod
     def share(
@@ -74,6 +76,11 @@ class Budget:
         held = max(self.held + self.flight - flight, 0)
         return replace(self, largest_split=largest, flight=flight, held=held)
 
+    def for_pages(self, wanted: int) -> Budget:
+        """With more room for pages, up to a third of what is held."""
+        more = max(min(wanted, (self.held + self.pages) // 3) - self.pages, 0)
+        return replace(self, held=self.held - more, pages=self.pages + more)
+
     def typed_split(self, columns: int) -> int:
         """Python spends its time by the column, so many typed columns want a large split."""
         wanted = min(columns * _COLUMN, self.largest_split)
@@ -82,6 +89,12 @@ class Budget:
     def typed_scale(self, columns: int) -> int:
         """How many times the usual size a batch of as many typed columns should have."""
         return max(self.typed_split(columns) // _SPLIT, 1)
+
+    @property
+    def has_room_for_threads(self) -> bool:
+        """For a library's own, one on each core, as its allocator keeps memory for each."""
+        cores = max(machine.usable_cores(), 2)
+        return self.workers >= cores and 2 * self.flight >= cores * _FLIGHT_PER_WORKER
 
     @property
     def large_split(self) -> int:

@@ -1,6 +1,7 @@
 """The engine for one machine."""
 
 import contextlib
+import ctypes
 from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
@@ -41,8 +42,16 @@ class LocalEngine(Engine):
                     yield result
         for shuffle in self._shuffles.values():
             shuffle.flush()
+        if any(shuffle.spilled for shuffle in self._shuffles.values()):
+            _return_freed_memory()
 
 
 def keep_freed_memory(budget: Budget) -> None:
     """Once glibc has freed a block this large, it reuses smaller ones and does not unmap them."""
     np.empty(min(budget.flight // (4 * budget.workers), 16 * MIB), np.uint8)
+
+
+def _return_freed_memory() -> None:
+    """What glibc keeps of one phase's blobs is of no use to pyarrow's allocator in the next."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

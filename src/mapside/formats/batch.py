@@ -66,7 +66,7 @@ class Batch:
 
     def integers(self, column: int, kind: Type) -> Array | None:
         """A text column as this integer type, if that is quick and certain to change no value."""
-        from mapside.formats.arrow.integers import parsed
+        from mapside.formats.arrow.numbers import parsed
 
         is_text = column not in self.arrays or str(self.arrays[column].type) == "string"
         return parsed(self.text([column]), kind) if is_text and "int" in str(kind) else None

@@ -18,8 +18,8 @@ from mapside.formats.source import Request, Source, Split
 
 T = TypeVar("T")
 
-SAMPLE_SPLIT = MIB
 _SPLITS = 2
+_MOST = 4 * MIB
 
 
 class Step(Generic[T]):
@@ -40,11 +40,13 @@ class Step(Generic[T]):
 class Sample:
     def __init__(self, source: Source, request: Request, size: int) -> None:
         self._source, self._size = source, size
-        self._request = replace(request, split_size=SAMPLE_SPLIT, set_aside=True)
+        # Many typed columns have large splits, and would seem far too slow in small ones.
+        self.split_size = max(min(request.split_size // 4, _MOST), MIB)
+        self._request = replace(request, split_size=self.split_size, set_aside=True)
         splits = list(source.sample(self._request, _SPLITS))
         consumed = sum(split.consumed for split in splits)
         self.fraction = min(consumed / size, 1) if consumed else 1
-        self.tasks = len(splits) / self.fraction  # that the whole makes, at `SAMPLE_SPLIT`
+        self.tasks = len(splits) / self.fraction  # that the whole makes, at that size
         self.parsing = Step(Split.read, splits, self.fraction)
         self.batches = [batch for batch in self.parsing.results if batch.rows]
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from mapside.core.budget import PAGES
 from mapside.core.columns import Columns, fold
 from mapside.core.errors import InputError
 from mapside.core.report import Tally
@@ -31,6 +32,9 @@ class Request:
     longest_record: int
     set_aside: bool = False  # whether bad rows go to `Batch.bad`, or stop the job
     casts: dict[int, Type] = field(default_factory=dict)
+    threads: bool = False  # whether a library may use its own
+    pages: int = PAGES  # the room for a library's pages
+    temp_dir: str | None = None
     files_apart: bool = False  # whether each split must be of one file
 
 
@@ -60,6 +64,7 @@ class Source(ABC):
     files: Sequence[InputFile] = ()
     separator: str | None = None
     overhead = 0  # the bytes that its library needs
+    pages = 0  # those that it would like for pages, to read all columns at once
     rows: int | None = None  # if known without reading them
 
     def __init__(self) -> None:

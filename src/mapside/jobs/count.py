@@ -23,8 +23,9 @@ def count(
     with Job("count", bad_rows=bad_rows, **running) as job:
         table = open_input(job, source, "the table", options, ())
         job.stage()
-        job.report.add("rows", 0)
-        job.scan("counting", _count, table.scan(job.request(table, ())), table.size)
+        job.report.add("rows", table.rows or 0)
+        if table.rows is None:
+            job.scan("counting", _count, table.scan(job.request(table, ())), table.size)
         return job.commit().counts["rows"]
 
 

@@ -117,7 +117,7 @@ class Job:
         self._sources.append(self.closes(source))
         self.reads_files(source.files)
         self._uses_library("Parquet", source.overhead)
-        self._uses_columns(sum(kind is not None for kind in source.stored_types))
+        self._uses_columns(sum(kind is not None for kind in source.stored_types), source.pages)
         return source
 
     def reads_files(self, files: Sequence[InputFile]) -> Sequence[InputFile]:
@@ -178,7 +178,16 @@ class Job:
         read = sorted(set(columns))
         typed = sum(source.stored_types[column] is not None for column in read)
         size = split_size or self.budget.typed_split(typed)
-        return Request(read, size, self.budget.longest_record, self.sets_rows_aside, source.casts)
+        return Request(
+            read,
+            size,
+            self.budget.longest_record,
+            self.sets_rows_aside,
+            source.casts,
+            self.budget.has_room_for_threads,
+            self.budget.pages,
+            self.temp_dir,
+        )
 
     def scan(
         self,
@@ -256,9 +265,9 @@ class Job:
     def _engines(self) -> Iterable[Engine]:
         return dict.fromkeys([self.driver, self.engine])
 
-    def _uses_columns(self, count: int) -> None:
+    def _uses_columns(self, count: int, pages: int = 0) -> None:
         for engine in self._engines:
-            engine.budget = engine.budget.for_columns(count)
+            engine.budget = engine.budget.for_columns(count).for_pages(pages)
 
     def _uses_stores(self, paths: Iterable[str]) -> None:
         for store in stores_of(paths):

@@ -23,13 +23,18 @@ class Destination(Protocol):
     def write(self, data: memoryview) -> None: ...
 
 
-def count_partitions(size: float | None, job: Job, partners: float | None = 0) -> int:
-    """For records of about `size` bytes, whose `partners` go to as many partitions."""
+def count_partitions(
+    size: float | None, job: Job, partners: float | None = 0, scale: int = 1
+) -> int:
+    """For records of about `size` bytes, whose `partners` go to as many partitions.
+
+    `scale` makes them larger, where the budget allows.
+    """
     size = _UNKNOWN_SIZE if size is None else size
     needed = _WORK_PER_BYTE * size * job.budget.workers / task_room(job)
     size = max(size, (_UNKNOWN_SIZE if partners is None else partners) / 4)
     most = max(_MOST_PARTITIONS, 2 * job.engine.slots)
-    return int(min(max(min(size / _PARTITION, most), needed) + 1, _LIMIT))
+    return int(min(max(min(size / (_PARTITION * scale), most), needed) + 1, _LIMIT))
 
 
 def task_room(job: Job) -> int:

@@ -29,6 +29,7 @@ _MODULES = (
     "words",
     "decode",
     "integers",
+    "json_lines",
     "keys",
     "lines",
     "parquet",

@@ -1,7 +1,7 @@
-"""Reads and writes integers, eight digits at a time. Most typed columns are integers."""
+"""Reads and writes integers, and writes short decimals, eight digits at a time."""
 
-from mapside.core.cells import Bytes, Cells, Offsets, Words
-from mapside.kernels.intrinsics import choose, load_word, store_word, trailing_zeros
+from mapside.core.cells import Bytes, Cells, Floats, Offsets, Words
+from mapside.kernels.intrinsics import choose, leading_zeros, load_word, store_word, trailing_zeros
 from mapside.kernels.jit import helper, kernel
 from mapside.kernels.spans import cell
 
@@ -10,7 +10,7 @@ MOST_DIGITS = 16  # longer numbers are left to Arrow
 _TOO_LONG = 10**MOST_DIGITS
 _ZEROS = 0x3030303030303030
 _HIGH_HALVES = -0x0F0F0F0F0F0F0F10
-_MINUS = ord("-")
+_MINUS, _POINT = b"-."
 
 
 @helper
@@ -58,6 +58,19 @@ def _eight_digits(value: int) -> int:
     return high | pairs - high * 10 << 8
 
 
+@helper
+def _write_digits(text: Bytes, to: int, value: int) -> int:
+    high = value // 100_000_000
+    digits = _eight_digits(high if high else value)
+    skipped = trailing_zeros(digits | 1 << 56) >> 3
+    store_word(text, to, digits >> 8 * skipped | _ZEROS)
+    to += 8 - skipped
+    if high:
+        store_word(text, to, _eight_digits(value - high * 100_000_000) | _ZEROS)
+        to += 8
+    return to
+
+
 @kernel
 def write_integers(values: Words, count: int, text: Bytes, offsets: Offsets) -> int:
     """Returns whether every value was short enough."""
@@ -67,15 +80,28 @@ def write_integers(values: Words, count: int, text: Bytes, offsets: Offsets) -> 
         if not -_TOO_LONG < value < _TOO_LONG:
             return 0
         text[to] = _MINUS
-        to += value < 0
-        value = abs(value)
-        high = value // 100_000_000
-        digits = _eight_digits(high if high else value)
-        skipped = trailing_zeros(digits | 1 << 56) >> 3
-        store_word(text, to, digits >> 8 * skipped | _ZEROS)
-        to += 8 - skipped
-        if high:
-            store_word(text, to, _eight_digits(value - high * 100_000_000) | _ZEROS)
-            to += 8
-        offsets[row + 1] = to
+        to = offsets[row + 1] = _write_digits(text, to + (value < 0), abs(value))
+    return 1
+
+
+@kernel
+def write_decimals(values: Floats, count: int, text: Bytes, offsets: Offsets) -> int:
+    """Returns whether each has at most nine digits before its point, and six after.
+
+    No two numbers of 15 digits are one float, so those digits are its shortest spelling.
+    """
+    to = offsets[0] = 0
+    for row in range(count):
+        size = abs(values[row])
+        if not size < 1e9:
+            return 0
+        millionths = int(size * 1e6 + 0.5)
+        if millionths / 1e6 != size:
+            return 0
+        text[to] = _MINUS
+        to = _write_digits(text, to + (1 / values[row] < 0), millionths // 1_000_000)
+        digits = _eight_digits(millionths % 1_000_000) >> 16
+        text[to] = _POINT
+        store_word(text, to + 1, digits | _ZEROS)
+        to = offsets[row + 1] = to + 9 - (leading_zeros(digits | 1) >> 3)
     return 1

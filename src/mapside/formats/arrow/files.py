@@ -39,7 +39,8 @@ class TypedFiles(ArrowSource, FileSource):
         super().__init__(files[0].name, schemas[0])
         self.rows = sum(sum(self._contents[file].groups) for file in files)
         for file, schema in zip(files, schemas, strict=True):
-            for column, place in enumerate(self._order(file, schema)):
+            order = () if schema == schemas[0] else self._order(file, schema)
+            for column, place in enumerate(order):
                 self._widen(column, plain_type(schema.field(place).type), file.name)
 
     @abstractmethod
@@ -47,9 +48,9 @@ class TypedFiles(ArrowSource, FileSource):
 
     @abstractmethod
     def batches(
-        self, file: InputFile, places: list[int], size: int, groups: range
+        self, file: InputFile, places: list[int], request: Request, groups: range
     ) -> Iterator[pa.RecordBatch]:
-        """Of about `size` bytes each."""
+        """Of about the request's split size each."""
 
     def read(self, request: Request, extents: Sequence[Extent]) -> Generator[Split, None, None]:
         return self.cut(request, (self._stretch(request, extent) for extent in extents))
@@ -76,7 +77,7 @@ class TypedFiles(ArrowSource, FileSource):
         order = self._order(file, _with_folder_columns(file, schema))
         places = [order[column] for column in request.columns]
         stored = [place for place in places if place < width] or [0]  # a column, to count rows by
-        for batch in self.batches(file, stored, request.split_size, groups) if groups else ():
+        for batch in self.batches(file, stored, request, groups) if groups else ():
             if stored != places:
                 arrays = dict(zip(stored, batch.columns, strict=True))
                 rows = len(batch)
@@ -119,6 +120,8 @@ class TypedFiles(ArrowSource, FileSource):
 
 def _folder_values(file: InputFile, schema: pa.Schema) -> dict[str, pa.Scalar]:
     """The columns that Hive and Spark keep in folder names such as `year=2020`, as text."""
+    if "=" not in file.path:
+        return {}
     folders = Path(file.path).relative_to(file.folder or file.path).parent.parts
     pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
     return {
@@ -129,7 +132,8 @@ def _folder_values(file: InputFile, schema: pa.Schema) -> dict[str, pa.Scalar]:
 
 
 def _with_folder_columns(file: InputFile, schema: pa.Schema) -> pa.Schema:
-    return pa.schema([*schema, *((name, pa.string()) for name in _folder_values(file, schema))])
+    more = [(name, pa.string()) for name in _folder_values(file, schema)]
+    return pa.schema([*schema, *more]) if more else schema
 
 
 def open_native(file: InputFile, mapped: bool) -> pa.NativeFile:
@@ -147,7 +151,7 @@ class IpcFiles(TypedFiles):
             return Contents(reader.schema, [reader.count_rows()])
 
     def batches(
-        self, file: InputFile, places: list[int], size: int, groups: range
+        self, file: InputFile, places: list[int], request: Request, groups: range
     ) -> Iterator[pa.RecordBatch]:
         with open_native(file, mapped=True) as native:
             reader = pa.ipc.open_file(native)

@@ -1,11 +1,11 @@
-"""Spells typed values as text. Strings and integers need no `pyarrow.compute`, a slow import."""
+"""Spells typed values as text. Most numbers need no `pyarrow.compute`, a slow import."""
 
 import base64
 
 import pyarrow as pa
 
 from mapside.formats.arrow.buffers import text_scalar
-from mapside.formats.arrow.integers import spelled
+from mapside.formats.arrow.numbers import spelled
 
 
 def to_text(array: pa.Array) -> pa.Array:
@@ -41,5 +41,7 @@ def _spell_floats(array: pa.Array) -> pa.Array:
     import pyarrow.compute as pc
 
     text = array.cast(pa.string())
+    if array.type == pa.float64() and not pc.equal(array, pc.floor(array)).true_count:
+        return text
     pointed = pc.binary_join_element_wise(text, text_scalar("0"), text_scalar("."))
     return pc.if_else(pc.ascii_is_decimal(pc.ascii_ltrim(text, "-")), pointed, text)

@@ -5,10 +5,13 @@ import json
 from collections.abc import Collection, Iterator
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
+from mapside.core.cells import padded
 from mapside.formats.arrow.types import is_listlike
+from mapside.kernels.json_lines import hash_shapes
 
 
 def parse(text: bytes, schema: pa.Schema | None, others: str = "ignore") -> pa.Table:
@@ -54,7 +57,7 @@ class FieldTypes:
 
     def learn(self, text: bytes) -> None:
         try:
-            self._add(parse(text, None).schema)
+            self._add(parse(_one_of_each_shape(text), None).schema)
         except pa.ArrowException:
             self._learn_each_field(text)
 
@@ -85,6 +88,18 @@ class FieldTypes:
             both = [pa.schema([("", known)]), pa.schema([("", kind)])]
             with contextlib.suppress(pa.ArrowException):
                 self.types[name] = pa.unify_schemas(both, promote_options="permissive").types[0]
+
+
+def _one_of_each_shape(text: bytes) -> bytes:
+    """Most lines differ only in their values, and so add nothing to the types."""
+    size = text.rfind(b"\n") + 1
+    shapes, ends = np.empty((2, size // 3 + 2), np.int64)  # the shortest line is `{}`
+    ends[0] = 0
+    if (lines := hash_shapes(padded(text), size, shapes, ends[1:])) < 0:
+        return text
+    firsts = np.sort(np.unique(shapes[:lines], return_index=True)[1])
+    spans = zip(ends[firsts].tolist(), ends[firsts + 1].tolist(), strict=True)
+    return b"".join(text[start:end] for start, end in spans) + text[size:]
 
 
 def _unguessed(kind: pa.DataType) -> pa.DataType:

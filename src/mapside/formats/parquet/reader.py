@@ -1,38 +1,46 @@
 """Reads the columns that a job needs from Parquet files."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mapside.core.budget import PARQUET_OVERHEAD
+from mapside.core.budget import PAGES, PARQUET_OVERHEAD
 from mapside.formats.arrow.files import Contents, TypedFiles, open_native
 from mapside.formats.arrow.source import batch_size
+from mapside.formats.parquet.pages import page_memory, sets_that_fit, side_by_side
+from mapside.formats.source import Request
 from mapside.storage.inputs import InputFile
 from mapside.storage.paths import is_remote
 
 _FIRST_ROWS = 64
+_NEXT_FILE = 4096  # rows at most, in the first batch of a file that follows another
 _GROWTH = 8
+_THREADED = 8192  # the rows of a group from which its columns are worth decoding at once
 _FEW_FILES = 64
 _MOST_ROWS = 1 << 20
 
 
 class ParquetFiles(TypedFiles):
     overhead = PARQUET_OVERHEAD
+    pages = PAGES
+    _steady: tuple[object, int] = None, 0  # a way of reading, and the rows to start a file with
 
     def contents(self, file: InputFile) -> Contents:
-        with _open(file) as parquet:
-            footer = parquet.metadata
-            rows = [footer.row_group(i).num_rows for i in range(footer.num_row_groups)]
+        with _open(file) as (parquet, native):
+            groups = range(parquet.num_row_groups)
+            needs = page_memory(parquet, native, groups, 2 * self.pages)
+            self.pages = max(self.pages, needs.total())
+            rows = [group.num_rows for group in map(parquet.metadata.row_group, groups)]
             return Contents(parquet.schema_arrow, rows)
 
     def extremes(self, columns: Iterable[int]) -> dict[int, list[Any]]:
         """From the statistics. A few files' are worth a second look at their footers."""
         found: dict[int, list[Any]] = {column: [] for column in columns}
         for file in self.files if len(self.files) <= _FEW_FILES else ():
-            with _open(file) as parquet:
+            with _open(file) as (parquet, _):
                 footer, paths = parquet.metadata, parquet.reader.column_paths
             places = {tuple(path): place for place, path in enumerate(paths)}
             groups = list(map(footer.row_group, range(footer.num_row_groups)))
@@ -44,26 +52,46 @@ class ParquetFiles(TypedFiles):
         return found
 
     def batches(
-        self, file: InputFile, places: list[int], size: int, groups: range
+        self, file: InputFile, places: list[int], request: Request, groups: range
+    ) -> Iterator[pa.RecordBatch]:
+        with _open(file) as (parquet, native):
+            names = list(map(parquet.schema_arrow.names.__getitem__, places))
+            needs = page_memory(parquet, native, groups, request.pages)
+            own_needs = {name: needs[name] for name in names}
+            if len(sets_that_fit(own_needs, request.pages)) == 1:
+                yield from self._decoded(parquet, names, request, groups)
+                return
+            # The allocator still holds one set's pages while the next is read.
+            sets = sets_that_fit(own_needs, request.pages // 3)
+            for group in (own for own in groups if parquet.metadata.row_group(own).num_rows):
+                parts = (self._decoded(parquet, own, request, [group]) for own in sets)
+                yield from side_by_side(parts, request.temp_dir)
+
+    def _decoded(
+        self, parquet: pq.ParquetFile, names: list[str], request: Request, groups: Sequence[int]
     ) -> Iterator[pa.RecordBatch]:
         """Nothing in a footer tells how large rows decode, so batches start small and adapt."""
-        with _open(file) as parquet:
-            names = [parquet.schema_arrow.names[place] for place in places]
-            paths = parquet.reader.column_paths
-            leaves = [i for i, path in enumerate(paths) if path[0] in names]
-            rows = _FIRST_ROWS
-            for batch in parquet.reader.iter_batches(rows, groups, leaves, use_threads=False):
-                yield batch.select(names)
-                row_size = batch_size(batch) / len(batch)
-                rows = int(min(rows * _GROWTH, _MOST_ROWS, size / max(row_size, 8) + 1))
-                parquet.reader.set_batch_size(rows)
+        reading = names, request.split_size
+        rows = self._steady[1] if self._steady[0] == reading else _FIRST_ROWS
+        paths, wanted, footer = parquet.reader.column_paths, set(names), parquet.metadata
+        leaves = [i for i, path in enumerate(paths) if path[0] in wanted]
+        threads = request.threads and footer.num_rows >= _THREADED * footer.num_row_groups
+        for batch in parquet.reader.iter_batches(rows, groups, leaves, use_threads=threads):
+            yield batch.select(names)
+            fitting = request.split_size / max(batch_size(batch) / len(batch), 8) + 1
+            rows = int(min(rows * _GROWTH, _MOST_ROWS, fitting))
+            parquet.reader.set_batch_size(rows)
+            self._steady = reading, min(rows, _NEXT_FILE)
 
 
 @contextlib.contextmanager
-def _open(file: InputFile) -> Iterator[pq.ParquetFile]:
+def _open(file: InputFile) -> Iterator[tuple[pq.ParquetFile, pa.NativeFile]]:
     # With a buffer, a column is read a page at a time however large its row group is.
     size = 1 << (20 if is_remote(file.path) else 18)
     with open_native(file, mapped=False) as native:
-        yield pq.ParquetFile(
-            native, buffer_size=size, pre_buffer=False, page_checksum_verification=True
+        yield (
+            pq.ParquetFile(
+                native, buffer_size=size, pre_buffer=False, page_checksum_verification=True
+            ),
+            native,
         )

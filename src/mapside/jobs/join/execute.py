@@ -188,8 +188,11 @@ class Execution:
 
     def _partitions(self, side: Side) -> int:
         size = self.plan.stored_bytes if side is self.stored else self.plan.streamed_bytes
-        partners = self.plan.streamed_bytes if self.plan.strategy == "shuffle" else 0
-        return tables.count_partitions(size, self.job, partners)
+        if self.plan.strategy != "shuffle":
+            return tables.count_partitions(size, self.job)
+        return tables.count_partitions(
+            size, self.job, self.plan.streamed_bytes, self.assembler.scale
+        )
 
     def _account(self) -> None:
         report, key = self.job.report, self.streamed.key

@@ -7,7 +7,6 @@ from functools import cached_property
 
 from mapside.core.budget import MIB, show_size
 from mapside.core.errors import UsageError
-from mapside.formats.sample import SAMPLE_SPLIT
 from mapside.formats.sink import Encoder
 from mapside.jobs.job import Job
 from mapside.jobs.join.assemble import choose_assembler
@@ -47,10 +46,7 @@ class Planner:
         allowed = [plan for plan in self._candidates() if not self._objection(plan)]
         best = allowed[0]
         for plan in allowed[1:]:
-            if (
-                self._cost(plan).seconds * _GAIN ** (1 + (plan.swapped or plan.strategy == "disk"))
-                < self._cost(best).seconds
-            ):
+            if self._cost(plan).seconds * self._needed_gain(plan, best) < self._cost(best).seconds:
                 best = plan
         return self._sized(best)
 
@@ -71,6 +67,13 @@ class Planner:
         explanation.output_rows = round(self._join.output_rows)
         explanation.output_bytes = round(self._costs_of(chosen).output[1])
         return explanation
+
+    def _needed_gain(self, plan: Plan, best: Plan) -> float:
+        """A semi-join that stores far less need only be no slower."""
+        stored, others = self._cost(plan).table_bytes, self._cost(best).table_bytes
+        if plan.strategy == "semi" and _LOPSIDED * stored < others:
+            return 1
+        return _GAIN ** (1 + (plan.swapped or plan.strategy == "disk"))
 
     def _blind_plan(self) -> Plan:
         """A pipe's size is unknown. The job starts as a map-side join, and changes if it must."""
@@ -127,12 +130,10 @@ class Planner:
     def _sized(self, plan: Plan) -> Plan:
         """Picks the split whose output is as much as a task should write."""
         costs, budget = self._costs_of(plan), self.job.budget
-        row_size = sum(
-            side.bytes / max(side.estimate.rows, 1) for side in (costs.streamed, costs.stored)
-        )
-        per_split = row_size * self._join.output_rows / max(costs.streamed.estimate.sample.tasks, 1)
+        sample = costs.streamed.estimate.sample
+        per_split = costs.joined_bytes / max(sample.tasks, 1)
         wanted = min(self.encoder.task_size, budget.flight // (2 * budget.workers))
-        size = max(int(SAMPLE_SPLIT * wanted / max(per_split, 1)), _SMALLEST_SPLIT)
+        size = max(int(sample.split_size * wanted / max(per_split, 1)), _SMALLEST_SPLIT)
         streamed = costs.assembler.streamed
         usual = self.job.request(streamed.source, self.query.needed(streamed)).split_size
         size = min(size, budget.largest_split if self.encoder.wants_large_tasks else usual)

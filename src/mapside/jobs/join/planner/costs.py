@@ -8,7 +8,6 @@ from functools import cached_property
 
 from mapside.core import machine
 from mapside.core.budget import MIB, PROGRAM
-from mapside.formats.sample import SAMPLE_SPLIT
 from mapside.jobs import tables
 from mapside.jobs.job import Job
 from mapside.jobs.join.assemble import Assembler
@@ -60,6 +59,11 @@ class Costs:
         seconds, size = try_output(self.assembler, self.streamed, self.stored)
         return seconds * self.join.output_rows, size * self.join.output_rows
 
+    @property
+    def joined_bytes(self) -> float:
+        """Of the output, before it is encoded."""
+        return (self.streamed.row_size + self.stored.row_size) * self.join.output_rows
+
     def broadcast(self) -> Cost:
         size = self.stored.most_table_bytes
         phases = [
@@ -105,7 +109,9 @@ class Costs:
     def shuffle(self) -> Cost:
         streamed, stored = self.streamed, self.stored
         held = min(stored.bytes, self.held / 2)
-        tasks = tables.count_partitions(stored.bytes, self.job, streamed.bytes)
+        tasks = tables.count_partitions(
+            stored.bytes, self.job, streamed.bytes, self.assembler.scale
+        )
         seconds, size = self.output
         load = stored.building.seconds + stored.bytes * self.rates.read
         work = streamed.unpacking.seconds + streamed.bytes * self.rates.read + seconds
@@ -138,7 +144,8 @@ class Costs:
             misses += 2 * side.estimate.rows * side.estimate.cold_share * evicted * _DISK_READ
         seconds, size = self.output
         work = side.packing.seconds + side.probing.seconds + misses + seconds
-        phase = self._scan(side, work, size * self.rates.write)
+        tasks = self.joined_bytes / self.assembler.encoder.task_size  # as the splits will be sized
+        phase = self._scan(side, work, size * self.rates.write, tasks)
         return replace(
             phase, moved=table_bytes * self._slots
         )  # each slot waits for its node's copy
@@ -147,13 +154,13 @@ class Costs:
         outside = max(1 - _CACHE / max(table_bytes, 1), 0)
         return side.estimate.rows * side.estimate.cold_share * outside * _MISSES * self.rates.miss
 
-    def _scan(self, side: SideTrial, work: float, writing: float) -> Phase:
+    def _scan(self, side: SideTrial, work: float, writing: float, least_tasks: float = 0) -> Phase:
         sample = side.estimate.sample
         work += (
             sample.cut_seconds + sample.parsing.seconds + side.estimate.encoding.seconds + writing
         )
-        tasks = sample.tasks * SAMPLE_SPLIT / self.job.budget.split_size
-        return self._phase(tasks, work, max(sample.cut_seconds, writing))
+        tasks = sample.tasks * sample.split_size / self.job.budget.split_size
+        return self._phase(max(tasks, least_tasks), work, max(sample.cut_seconds, writing))
 
     def _phase(self, tasks: float, work: float, serial: float = 0) -> Phase:
         count = max(math.ceil(tasks), 1)

@@ -25,6 +25,7 @@ T = TypeVar("T")
 _ROOM = 1 << 40
 _PARTITIONS = 256
 _TRIAL_ROWS = 1 << 16
+_TRIAL_BYTES = 4 << 20
 _TRIAL_CHUNKS = 8
 
 
@@ -37,6 +38,7 @@ class SideTrial:
         self.packing = self._step(partial(assembler.pack, side), estimate.sample.batches)
         self._blobs = self._send(self._shuffle.route).results
         self.bytes = sum(int(blob.sizes[0]) for blob in self._blobs) / estimate.fraction
+        self.row_size = self.bytes / max(estimate.rows, 1)
         self.most_table_bytes = table_size(self.bytes, estimate.records)
 
     @cached_property
@@ -85,7 +87,8 @@ def try_output(assembler: Assembler, streamed: SideTrial, stored: SideTrial) -> 
         return 0, 0
     found, _ = next(table.records(0).walk(), (np.array([ABSENT]), None))
     per_key = stored.estimate.rows * stored.estimate.fraction / max(table.shapes[0].keys, 1)
-    count = min(batches[0].rows, int(_TRIAL_ROWS / max(per_key, 1)) + 1)
+    most = min(_TRIAL_ROWS, _TRIAL_BYTES / (streamed.row_size + stored.row_size + 1))
+    count = min(batches[0].rows, int(most / max(per_key, 1)) + 1)
     # Equal keys get equal partners, as that bears on how well the output compresses.
     partners = found[streamed.estimate.keys[0].hashes[:count] % len(found)]
     rows = streamed.packing.results[0]._replace(rows=count)
