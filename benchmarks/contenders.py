@@ -4,6 +4,7 @@ The query is SQL over the tables `l` and `r`. Each peer gets the column types, a
 streaming sink and no order to keep. Nothing is imported but the tool that runs.
 """
 
+import glob
 import json
 import os
 import sys
@@ -17,7 +18,8 @@ def inputs(job, text, integer):
     """Each table's name, path and types. A folder is a glob."""
     for name, path, columns in zip("lr", (job.left, job.right), job.columns, strict=True):
         types = {column: text if column in job.text else integer for column in columns}
-        yield name, f"{path}/*.csv" if os.path.isdir(path) else path, types
+        parts = "*.parquet" if path.endswith(".parquet") else "*.csv"
+        yield name, f"{path}/{parts}" if os.path.isdir(path) else path, types
 
 
 def run_duckdb(job, tables):
@@ -33,7 +35,7 @@ def run_duckdb(job, tables):
 
     for name, path, types in inputs(job, "VARCHAR", "INTEGER"):
         scan = f"read_csv('{path}', auto_detect = false, header = true, columns = {types})"
-        db.sql(f"CREATE VIEW {name} AS FROM {repr(path) if path.endswith('.parquet') else scan}")
+        db.sql(f"CREATE VIEW {name} AS FROM {scan if types else repr(path)}")
     db.sql(f"COPY ({job.sql}) TO '{job.output}'")
 
 
@@ -42,12 +44,8 @@ def polars_scans(job, text):
 
     for name, path, types in inputs(job, text, pl.Int32):
         source = sys.stdin.buffer.read() if path == "/dev/stdin" else path
-        yield (
-            name,
-            pl.scan_parquet(path)
-            if path.endswith(".parquet")
-            else pl.scan_csv(source, schema=types),
-        )
+        typed = pl.scan_ndjson if path.endswith(".jsonl") else pl.scan_parquet
+        yield name, pl.scan_csv(source, schema=types) if types else typed(path)
 
 
 def run_polars(job, tables):
@@ -81,8 +79,8 @@ def run_chdb(job, tables):
         return lambda: chdb.query(sql, "ArrowTable")
 
     scans = [
-        f"file('{path}', Parquet)"
-        if path.endswith(".parquet")
+        f"file('{path}')"
+        if not types
         else f"file('{path}', CSVWithNames, '{', '.join(map(' '.join, types.items()))}')"
         for _, path, types in inputs(job, "String", "Int32")
     ]
@@ -105,6 +103,8 @@ def run_datafusion(job, tables):
             context.register_record_batches(name, [tables[i].to_batches()])
         elif path.endswith(".parquet"):
             context.register_parquet(name, path)
+        elif path.endswith(".jsonl"):
+            context.register_json(name, path, file_extension=".jsonl")
         else:
             packed = {"file_extension": ".gz", "file_compression_type": "gzip"}
             options = packed if path.endswith(".gz") else {}
@@ -148,7 +148,7 @@ def run_python(job, tables):
 def run_floor(job, tables):
     """Reads the inputs and writes as many bytes as the job does, on one thread."""
     block = bytearray(1 << 20)
-    for path in job.left, job.right:
+    for path in (own for _, given, _ in inputs(job, 0, 0) for own in glob.glob(given)):
         with open(path, "rb", buffering=0) as file:
             while file.readinto(block):
                 pass

@@ -6,6 +6,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -87,10 +88,13 @@ def run_once(
     timing, printed = timed(command)
     timing.seconds = float(printed[-1]) if in_memory else timing.seconds
     timing.size = output.stat().st_size if output.exists() else 0
-    return timing, checksum(scan(output)) if check and tool != "floor" else None
+    return timing, checksum(scan(output, job.read_as)) if check and tool != "floor" else None
 
 
-def scan(path: Path) -> str:
+def scan(path: Path, types: Sequence[str] = ()) -> str:
+    if types:
+        columns = (f"#{place}::{kind} AS c{place}" for place, kind in enumerate(types, 1))
+        return f"(SELECT {', '.join(columns)} FROM {scan(path)})"
     if path.suffix == ".parquet":
         return f"'{path}'"
     return f"read_csv('{path}', all_varchar = true, header = true, quote = '\"', escape = '\"')"
@@ -99,7 +103,7 @@ def scan(path: Path) -> str:
 def checksum(rows: str) -> tuple:
     """The row count, and a sum over the rows as text that does not depend on their order."""
     with duckdb.connect() as db:
-        db.sql("SET enable_progress_bar = false")
+        db.sql("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
         query = (
             f"SELECT count(*), sum(hash(*COLUMNS(*))) FROM (SELECT COLUMNS(*)::TEXT FROM {rows})"
         )

@@ -10,18 +10,21 @@ import graphs
 import mapreduce
 import ontology
 import scale
+import typed
+import workloads
 from cluster import TARGETS, on_cluster
 from commands import compare
 from grid import grid
 from measure import MAPSIDE, PEERS, Timing, fresh, join_command, median, race, timed
 from tables import heading, row, verdict
 from width import SHAPES, VERBS, width
-from workloads import IN_MEMORY, WORKLOADS, Data, expand
+from workloads import IN_MEMORY, Data, expand
 
 import mapside
 from mapside.core.budget import parse_size
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+WORKLOADS = workloads.WORKLOADS | typed.WORKLOADS
 
 
 def against_peers(names: list[str], data: Data, rounds: int, peers: list[str]) -> None:
@@ -124,8 +127,8 @@ def main() -> None:
     for folder in sysconfig.get_path("purelib"), Path(mapside.__file__).parent:
         compileall.compile_dir(folder, quiet=2)
     data = Data(given.data.resolve(), given.seed, given.scale)
-    if workloads := [name for name in names if name in WORKLOADS]:
-        against_peers(workloads, data, given.rounds, [p for p in PEERS if p not in given.skip])
+    if joins := [name for name in names if name in WORKLOADS]:
+        against_peers(joins, data, given.rounds, [p for p in PEERS if p not in given.skip])
     if cases := {name: CASES[name] for name in names if name in CASES}:
         compare(cases, data, given.rounds, given.skip)
     if jobs := [name.removeprefix("spark-") for name in names if name.startswith("spark-")]:

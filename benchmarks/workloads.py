@@ -22,6 +22,7 @@ class Workload:
     output: str = "out.csv"
     text: list[str] = field(default_factory=list)
     memory: str | None = None
+    read_as: list[str] = field(default_factory=list)  # where tools spell values their own ways
 
     @property
     def sql(self) -> str:
@@ -32,8 +33,8 @@ class Workload:
 
 
 def names_in(path: Path) -> list[str]:
-    """Of a CSV file. Parquet tells a peer its own."""
-    if path.suffix == ".parquet":
+    """Of a CSV file. The other formats tell a peer their own."""
+    if path.suffix in (".parquet", ".jsonl"):
         return []
     with path.open() as file:
         return file.readline().strip().replace('"', "").split(",")
@@ -68,7 +69,7 @@ class Data:
                     "CREATE MACRO pick(i, salt, n) AS "
                     f"(hash(hash(i + salt * 1e10::BIGINT), {self.seed}) % n::UBIGINT)::BIGINT"
                 )
-                db.sql(query).write_csv(str(path), quoting="all" if quote_all else None)
+                db.sql(f"COPY ({query}) TO '{path}'" + " (FORCE_QUOTE *)" * quote_all)
 
         return self.made(name, make)
 
