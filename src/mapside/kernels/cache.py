@@ -29,6 +29,7 @@ _MODULES = (
     "words",
     "decode",
     "integers",
+    "json_fields",
     "json_lines",
     "keys",
     "lines",

@@ -1,13 +1,12 @@
 """Tells JSON lines apart by their shape: their names, and the kinds of their values."""
 
 from mapside.core.cells import Bytes, Words
-from mapside.kernels.intrinsics import find_at_least, find_byte, load_word, mix, trailing_zeros
+from mapside.kernels.intrinsics import find_byte, load_word, mix, trailing_zeros
 from mapside.kernels.jit import helper, kernel
+from mapside.kernels.json_fields import CLOSE, COLON, FALSE, MINUS, OPEN, TRUE, ZERO, count_digits
 from mapside.kernels.keys import hash_bytes
 from mapside.kernels.scan import BACKSLASH, CR, LF, QUOTE, SPACE
 
-_OPEN, _CLOSE, _COLON, _MINUS, _ZERO, _NINE = b"{}:-09"
-_TRUE, _FALSE = (int.from_bytes(word, "little") for word in (b"true", b"false"))
 _SAFE_DIGITS = 18  # more may not fit an integer
 _STEP = 0x2545F4914F6CDD1D
 
@@ -30,7 +29,7 @@ def hash_shapes(text: Bytes, size: int, shapes: Words, ends: Words) -> int:
     """Of whole lines. Returns how many there are, or -1 if any may not be one whole object."""
     at = lines = 0
     while at < size:
-        if text[at] != _OPEN:
+        if text[at] != OPEN:
             return -1
         shape = last = 0
         while text[at] != LF:
@@ -40,22 +39,21 @@ def hash_shapes(text: Bytes, size: int, shapes: Words, ends: Words) -> int:
                 at = _string_end(text, at + 1)
                 if text[at] == LF:
                     return -1
-                if text[at + 1] == _COLON or text[at + 1] <= SPACE:  # it may be a name
+                if text[at + 1] == COLON or text[at + 1] <= SPACE:  # it may be a name
                     token = hash_bytes(text, start, at - start, True)
-            elif _ZERO <= byte <= _NINE:
-                digits = find_at_least(text, at, _ZERO) & ~find_at_least(text, at, _NINE + 1)
-                count = trailing_zeros(~digits)
-                token = _ZERO if count <= _SAFE_DIGITS else hash_bytes(text, at, count, True)
+            elif ZERO <= byte < ZERO + 10:
+                count = count_digits(text, at)
+                token = ZERO if count <= _SAFE_DIGITS else hash_bytes(text, at, count, True)
                 at += count - 1
-            elif load_word(text, at) & 0xFFFFFFFFFF == _FALSE:
-                token, at = _TRUE, at + 4
-            elif load_word(text, at) & 0xFFFFFFFF == _TRUE:
-                token, at = _TRUE, at + 3
-            if byte != _MINUS:
+            elif load_word(text, at) & 0xFFFFFFFFFF == FALSE:
+                token, at = TRUE, at + 4
+            elif load_word(text, at) & 0xFFFFFFFF == TRUE:
+                token, at = TRUE, at + 3
+            if byte != MINUS:
                 shape = mix(shape ^ token ^ _STEP, _STEP)
             last = last if byte == CR else byte
             at += 1
-        if last != _CLOSE:
+        if last != CLOSE:
             return -1
         shapes[lines], ends[lines] = shape, at + 1
         at, lines = at + 1, lines + 1

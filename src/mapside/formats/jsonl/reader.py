@@ -24,6 +24,7 @@ from mapside.formats.arrow import buffers
 from mapside.formats.batch import SET_ASIDE, BadRow, Batch
 from mapside.formats.cutter import Cut
 from mapside.formats.extents import Collect, Extent, Scan
+from mapside.formats.jsonl.flat import parse_flat
 from mapside.formats.jsonl.parse import FieldTypes, objects, parse, with_text
 from mapside.formats.line_source import CutSplit
 from mapside.formats.lines import LineFiles
@@ -121,32 +122,35 @@ class JsonSplit(CutSplit):
         return 12 * self.cut.size + 16 * self.cut.most_fields * len(self.schema)
 
     def parse(self) -> Batch:
-        text = _text(self.cut)
         bad: list[BadRow] = []
-        try:
-            table = None if self.as_text else parse(text, self.schema, self.others)
-        except pa.ArrowException:
-            table = None
+        table = None if self.as_text else self._parse_at_once()
         if table is None:
-            table = self._parse_each_line(text, bad)
+            table = self._parse_each_line(_text(self.cut), bad)
 
         def locate(row: int, problem: str) -> BadRow:
             skipped = {own.line - self.cut.first_line for own in bad}
             lines = [
                 (i, line)
-                for i, line in enumerate(text.splitlines())
+                for i, line in enumerate(_text(self.cut).splitlines())
                 if line.strip() and i not in skipped
             ]
             return self._bad_row(*lines[min(row, len(lines) - 1)], problem)
 
         arrays = {c: table[self.names[c]].combine_chunks() for c in self.request.columns}
         for column, array in arrays.items():
-            if _has_large_floats(array) and (found := _LONG_INTEGER.search(text)):
-                line = self._bad_row(
-                    text.count(b"\n", 0, found.start()), b"", "an integer too long for a float"
-                )
+            if _has_large_floats(array) and (found := _LONG_INTEGER.search(_text(self.cut))):
+                index = found.string.count(b"\n", 0, found.start())
+                line = self._bad_row(index, b"", "an integer too long for a float")
                 raise line.error(f"; pass --types {self.names[column]}=string")
         return Batch(len(table), None, arrays, bad, locate)
+
+    def _parse_at_once(self) -> pa.Table | None:
+        text = self.cut.text[: self.cut.size]
+        try:
+            flat = parse_flat(text, self.cut.most_fields, self.schema, self.others)
+            return parse(text.tobytes(), self.schema, self.others) if flat is None else flat
+        except pa.ArrowException:
+            return None
 
     def _parse_each_line(self, text: bytes, bad: list[BadRow]) -> pa.Table:
         def refuse(index: int, line: bytes, problem: str) -> None:
