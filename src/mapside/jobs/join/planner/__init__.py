@@ -69,9 +69,9 @@ class Planner:
         return explanation
 
     def _needed_gain(self, plan: Plan, best: Plan) -> float:
-        """A semi-join that stores far less need only be no slower."""
+        """A plan that stores far less of the right need only be no slower."""
         stored, others = self._cost(plan).table_bytes, self._cost(best).table_bytes
-        if plan.strategy == "semi" and _LOPSIDED * stored < others:
+        if (plan.strategy == "semi" or plan.swapped) and _LOPSIDED * stored < others:
             return 1
         return _GAIN ** (1 + (plan.swapped or plan.strategy == "disk"))
 
