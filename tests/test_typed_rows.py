@@ -2,6 +2,7 @@
 
 import json
 import random
+from datetime import date, timedelta
 from pathlib import Path
 
 import duckdb
@@ -106,6 +107,34 @@ def test_short_decimals_are_spelled_as_python_spells_them():
     ]
     for other in 1e9, 1e-7, 0.1 + 0.2, 1 / 3, float("nan"), float("-inf"):
         assert spelled(pa.array([1.5, other])) is None
+
+
+def test_dates_are_spelled_as_python_spells_them():
+    last = date.max.toordinal()
+    days = [date.fromordinal(own) for own in (*range(1, last, 37), *range(last - 1500, last + 1))]
+    days += [date(year, 3, 1) - timedelta(1) for year in (1900, 2000, 2024, 2100)]
+    assert spelled(pa.array([None, *days])[1:]).to_pylist() == list(map(str, days))
+    for outside in -719_163, 2_932_897:
+        assert spelled(pa.array([0, outside], pa.date32())) is None
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+@pytest.mark.parametrize(("unit", "most"), [("s", 6e10), ("ms", 6e13), ("us", 6e16), ("ns", 9e18)])
+def test_times_are_spelled_as_arrow_spells_them(unit, most, zone):
+    rng = np.random.default_rng(0)
+    values = np.append(rng.integers(-most, most, 5000), [0, -1, 1])
+    times = pa.array(values, pa.timestamp(unit, zone), rng.random(len(values)) < 0.1)[3:]
+    assert spelled(times) == times.cast(pa.string())
+    assert spelled(times[:0]) == pa.array([], pa.string())
+    assert spelled(times.cast(pa.timestamp(unit, "Asia/Tokyo"))) is None
+
+
+@pytest.mark.parametrize("odd", ["plain", "a,b", 'a"b', "a\nb", "a\rb", ""])
+def test_one_value_among_plain_ones_still_gets_its_quotes(odd):
+    rows = [{"k": i, "flag": [True, False, None][i % 3], "v": f"v{i}"} for i in range(500)]
+    rows[-1]["v"] = odd
+    mapside.sort(pa.Table.from_pylist(rows), "k", output="a.csv")
+    assert pl.read_csv("a.csv").to_dicts() == rows
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -40,6 +40,7 @@ _MODULES = (
     "sorting",
     "splice",
     "table",
+    "times",
 )
 _MOST_COMPILERS = 2  # each takes about 200 MB
 _compiled: dict[str, bytes] = {}

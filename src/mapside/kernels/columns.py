@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from mapside.core.cells import NULL, Bytes, Cells, Offsets, Words
+from mapside.core.cells import EMPTY, NULL, Bytes, Cells, Offsets, Words
 from mapside.kernels.intrinsics import load_word, store_word
 from mapside.kernels.jit import helper, kernel
 from mapside.kernels.spans import append, cell, read_packed, set_cell, write_size
@@ -53,6 +53,18 @@ def to_columns(cells: Cells, fields: Fields, data: Bytes) -> None:
                 store_word(data, to, _signed(word, packed))
                 to += full
             skip += packed
+
+
+@kernel
+def place_columns(offsets: Offsets, valid: Bytes, cells: Cells) -> None:
+    """Points a grid at values that lie end to end, a column after a column."""
+    for first in range(0, cells.rows, _TILE // 4):
+        for column in range(cells.width):
+            for row in range(first, min(first + _TILE // 4, cells.rows)):
+                own = column * cells.rows + row
+                size = offsets[own + 1] - offsets[own]
+                size = (size if size else EMPTY) if valid[own] else NULL
+                set_cell(cells, row * cells.stride + column, offsets[own], size)
 
 
 @kernel

@@ -6,9 +6,9 @@ from mapside.kernels.jit import helper, kernel
 from mapside.kernels.spans import cell
 
 MOST_DIGITS = 16  # longer numbers are left to Arrow
+ZEROS = 0x3030303030303030
 
 _TOO_LONG = 10**MOST_DIGITS
-_ZEROS = 0x3030303030303030
 _HIGH_HALVES = -0x0F0F0F0F0F0F0F10
 _MINUS, _POINT = b"-."
 
@@ -16,7 +16,7 @@ _MINUS, _POINT = b"-."
 @helper
 def read_digits(text: Bytes, at: int, size: int) -> int:
     """The value of 1 to 8 digits, or -1."""
-    digits = (load_word(text, at) ^ _ZEROS) << 8 * (8 - size)
+    digits = (load_word(text, at) ^ ZEROS) << 8 * (8 - size)
     if (digits | (digits & ~_HIGH_HALVES) + 0x0606060606060606) & _HIGH_HALVES:
         return -1
     pairs = (digits & 0x000F000F000F000F) * 10 + (digits >> 8 & 0x000F000F000F000F)
@@ -48,7 +48,7 @@ def read_integers(cells: Cells, values: Words) -> int:
 
 
 @helper
-def _eight_digits(value: int) -> int:
+def eight_digits(value: int) -> int:
     """A byte for each digit, the first digit lowest. The multiplications divide every lane."""
     high = value * 109_951_163 >> 40
     fours = high | value - high * 10_000 << 32
@@ -61,12 +61,12 @@ def _eight_digits(value: int) -> int:
 @helper
 def _write_digits(text: Bytes, to: int, value: int) -> int:
     high = value // 100_000_000
-    digits = _eight_digits(high if high else value)
+    digits = eight_digits(high if high else value)
     skipped = trailing_zeros(digits | 1 << 56) >> 3
-    store_word(text, to, digits >> 8 * skipped | _ZEROS)
+    store_word(text, to, digits >> 8 * skipped | ZEROS)
     to += 8 - skipped
     if high:
-        store_word(text, to, _eight_digits(value - high * 100_000_000) | _ZEROS)
+        store_word(text, to, eight_digits(value - high * 100_000_000) | ZEROS)
         to += 8
     return to
 
@@ -100,8 +100,8 @@ def write_decimals(values: Floats, count: int, text: Bytes, offsets: Offsets) ->
             return 0
         text[to] = _MINUS
         to = _write_digits(text, to + (1 / values[row] < 0), millionths // 1_000_000)
-        digits = _eight_digits(millionths % 1_000_000) >> 16
+        digits = eight_digits(millionths % 1_000_000) >> 16
         text[to] = _POINT
-        store_word(text, to + 1, digits | _ZEROS)
+        store_word(text, to + 1, digits | ZEROS)
         to = offsets[row + 1] = to + 9 - (leading_zeros(digits | 1) >> 3)
     return 1

@@ -1,7 +1,7 @@
 """Writes values as delimited text, with quotes only where a reader needs them."""
 
 from mapside.core.cells import EMPTY, Bytes, Cells, Words
-from mapside.kernels.intrinsics import copy32, find_byte, low_bits, trailing_zeros
+from mapside.kernels.intrinsics import copy32, find_byte, low_bits, prefetch, trailing_zeros
 from mapside.kernels.jit import helper, kernel
 from mapside.kernels.scan import CR, LF, QUOTE, TAB
 from mapside.kernels.spans import append, cell, set_cell
@@ -38,7 +38,14 @@ def _double_quotes(out: Bytes, to: int, text: Bytes, at: int, end: int) -> int:
 
 
 @kernel
-def render(cells: Cells, stops: Words, separator: int, pieces: Cells) -> int:
+def is_plain(text: Bytes, size: int, separator: int) -> int:
+    """Whether no value in this text can need quotes for what it holds."""
+    quoted, has_quotes = _needs_quotes(text, 0, size, separator)
+    return int(not (quoted or has_quotes))
+
+
+@kernel
+def render(cells: Cells, stops: Words, separator: int, plain: int, pieces: Cells) -> int:
     """Writes the columns up to each of `stops` as one piece. Returns the bytes used.
 
     A separator follows each piece, and an LF each row.
@@ -49,7 +56,8 @@ def render(cells: Cells, stops: Words, separator: int, pieces: Cells) -> int:
         piece, begin = 0, to
         for column in range(cells.width):
             start, size = cell(cells, row, column)
-            quoted, has_quotes = _needs_quotes(text, start, size, separator)
+            prefetch(text, start + 128)  # typed columns lie apart, and may be too many to follow
+            quoted, has_quotes = _needs_quotes(text, start, 0 if plain else size, separator)
             quoted |= size == EMPTY
             out[to] = QUOTE
             to += quoted

@@ -9,28 +9,26 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from mapside.core.cells import EMPTY, NULL, Bytes, Cells, Offsets, buffer
+from mapside.core.cells import NULL, Bytes, Cells, Offsets, buffer
 from mapside.formats.arrow import buffers
 from mapside.formats.arrow.types import is_bytes, is_listlike
 from mapside.formats.packing import collect, pack
-from mapside.kernels.columns import unpack_column
+from mapside.kernels.columns import place_columns, unpack_column
 from mapside.kernels.spans import count_bytes
 
 
 def to_cells(arrays: Sequence[pa.Array], rows: int) -> Cells:
     laid = [_lay_out(array) for array in arrays]
     cells = Cells.blank(buffer(sum(len(data) for _, data in laid)), len(arrays), rows)
+    starts, valid = np.empty(len(arrays) * rows + 1, np.int32), np.ones((len(arrays), rows), bool)
     at = 0
     for column, (array, (offsets, data)) in enumerate(zip(arrays, laid, strict=True)):
         cells.text[at : at + len(data)] = data
-        starts, sizes = offsets[:-1] + np.int32(at), np.diff(offsets)
-        if not sizes.all():
-            sizes[sizes == 0] = EMPTY
+        np.add(offsets, np.int32(at), out=starts[column * rows : (column + 1) * rows + 1])
         if array.null_count:
-            sizes[~buffers.validity(array)] = NULL
-        np.subtract(starts, 1, out=cells.before[column :: len(arrays)])
-        np.add(starts, sizes, out=cells.after[column :: len(arrays)])
+            valid[column] = buffers.validity(array)
         at += len(data)
+    place_columns(starts, valid.view(np.uint8), cells)
     return cells
 
 

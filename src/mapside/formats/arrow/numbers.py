@@ -1,13 +1,17 @@
-"""The quick way between text and numbers. Each function gives None for what it leaves to Arrow."""
+"""The quick way between text and numbers or times. None stands for what is left to Arrow."""
 
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from mapside.core.cells import Cells, buffer
+from mapside.core.cells import Bytes, Cells, Offsets, buffer, padded
 from mapside.formats.arrow import buffers
 from mapside.kernels.integers import MOST_DIGITS, read_integers, write_decimals, write_integers
+from mapside.kernels.times import DATE_WIDTH, DAY, TIME_WIDTH, write_times
+
+_FLAGS = buffers.from_offsets(pa.string(), padded(b"falsetrue"), np.array([0, 5, 9], np.int32))
+_PLACES = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 
 
 def parsed(cells: Cells, kind: pa.DataType) -> pa.Array | None:
@@ -27,6 +31,11 @@ def parsed(cells: Cells, kind: pa.DataType) -> pa.Array | None:
 
 
 def spelled(array: pa.Array) -> pa.Array | None:
+    if array.type == pa.date32() or pa.types.is_timestamp(array.type):
+        return _spelled_times(array)
+    if array.type == pa.bool_():
+        places = buffers.from_numpy(buffers.flags(array).view(np.uint8), buffers.validity(array))
+        return _FLAGS.take(places)
     is_float = array.type == pa.float64()
     if not (is_float or pa.types.is_integer(array.type)) or array.type == pa.uint64():
         return None
@@ -35,5 +44,26 @@ def spelled(array: pa.Array) -> pa.Array | None:
     text, offsets = buffer((MOST_DIGITS + 1) * len(array)), np.empty(len(array) + 1, np.int32)
     if not (write_decimals if is_float else write_integers)(values, len(array), text, offsets):
         return None
+    return _strings(array, text, offsets)
+
+
+def _spelled_times(array: pa.Array) -> pa.Array | None:
+    if array.type == pa.date32():
+        seconds = billionths = buffers.values(array, np.int32) * np.int64(DAY)
+        width, zone = DATE_WIDTH, None
+    else:
+        places, zone = _PLACES[array.type.unit], array.type.tz
+        seconds = buffers.values(array, np.int64) // 10**places
+        billionths = (buffers.values(array, np.int64) - seconds * 10**places) * 10 ** (9 - places)
+        width = TIME_WIDTH + bool(places) + places + bool(zone)
+    text = buffer(width * len(array))
+    if zone not in (None, "UTC") or not write_times(seconds, billionths, len(array), text, width):
+        return None
+    if zone:
+        text[width - 1 :: width] = ord("Z")
+    return _strings(array, text, np.arange(0, width * len(array) + 1, width, dtype=np.int32))
+
+
+def _strings(array: pa.Array, text: Bytes, offsets: Offsets) -> pa.Array:
     valid = buffers.validity(array) if array.null_count else None
     return buffers.from_offsets(pa.string(), text[: offsets[-1]], offsets, valid)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mapside.core.budget import MIB
-from mapside.core.cells import Bytes, Cells, Words, buffer, cells_of, padded, words
+from mapside.core.cells import PAD, Bytes, Cells, Words, buffer, cells_of, padded, words
 from mapside.core.columns import Columns
 from mapside.formats.batch import Batch
 from mapside.formats.packing import pack
@@ -20,7 +20,7 @@ from mapside.formats.text.layout import Layout
 from mapside.formats.text.options import TextOptions
 from mapside.formats.text.reader import WrittenText
 from mapside.kernels.records import ABSENT
-from mapside.kernels.render import render
+from mapside.kernels.render import is_plain, render
 from mapside.kernels.spans import count_bytes
 from mapside.kernels.splice import STORED, Template, splice
 from mapside.storage.compression import Codec
@@ -76,9 +76,13 @@ class TextEncoder(Encoder):
         apart = {i for i in range(1, cells.width) if fields[i] != fields[i - 1] + 1}
         if not widths or (cells.separator == self.separator and apart <= set(stops)):
             return cells.merge([0, *stops][:-1], [stop - 1 for stop in stops])
-        most = 2 * count_bytes(cells) + 3 * cells.rows * cells.width
-        pieces = Cells.blank(buffer(most), len(widths), cells.rows)
-        render(cells, words(stops), self.separator, pieces)
+        size, whole = count_bytes(cells), len(cells.text) - PAD
+        pieces = Cells.blank(
+            buffer(2 * size + 3 * cells.rows * cells.width), len(widths), cells.rows
+        )
+        # Where the values fill their buffer, as typed ones do, one look at it may do for all.
+        plain = 0 < whole <= 2 * size and is_plain(cells.text, whole, self.separator)
+        render(cells, words(stops), self.separator, plain, pieces)
         return pieces
 
     def template(self, steps: Sequence[int], stored_widths: Sequence[int]) -> Template:
