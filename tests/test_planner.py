@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import mapside
-from mapside.jobs.join import partitioned
+from mapside.jobs.join import partitioned, planner
 from mapside.jobs.join.planner.model import Phase
 
 
@@ -30,6 +30,16 @@ def table(name, rows, key="i"):
 )
 def test_the_model_gives_the_thesiss_table_8(tasks, overhead, load, join, expected):
     assert Phase(tasks, overhead, load, join).seconds(slots=3) == pytest.approx(expected, rel=0.002)
+
+
+def test_a_left_far_smaller_than_its_partners_is_stored_with_no_contest(monkeypatch):
+    monkeypatch.setattr(planner, "_SMALL", 1 << 20)
+    inputs = table("l", 1000), table("r", 100_000, "i % 1000")
+    with monkeypatch.context() as untimed:
+        untimed.delattr(planner.Planner, "_cost")
+        result = mapside.join(*inputs, "k")
+    assert (result.rows, result.report.plan[:19]) == (100_000, "broadcast: the left")
+    assert "broadcast: the left" not in mapside.join(*inputs, "k", keep_order=True).report.plan
 
 
 def test_explain_runs_nothing_and_predicts_the_output():

@@ -43,6 +43,8 @@ class Planner:
         plain = Plan(self.forced or "broadcast")
         if not self.query.prepared and (self.forced or self._is_plain_best()):
             return self._sized(plain)
+        if not self.query.prepared and self._is_swap_best():
+            return self._sized(Plan("broadcast", swapped=True))
         allowed = [plan for plan in self._candidates() if not self._objection(plan)]
         best = allowed[0]
         for plan in allowed[1:]:
@@ -91,6 +93,15 @@ class Planner:
         return size <= self.job.driver.budget.held and size <= max(
             _SMALL, _LOPSIDED * costs.streamed.most_table_bytes * costs.drivers_share
         )
+
+    def _is_swap_best(self) -> bool:
+        """Nor does one in which the right's matching rows alone are far more than the left."""
+        if self.keep_order or not self.query.has_verbatim_keys:
+            return False
+        costs = self._costs_of(Plan("broadcast"))
+        left = self._costs_of(Plan("broadcast", swapped=True)).stored.most_table_bytes
+        matching = costs.matching_share * costs.stored.most_table_bytes
+        return left <= self.job.driver.budget.held and matching > max(_SMALL, _LOPSIDED * left)
 
     def _candidates(self) -> list[Plan]:
         """The simplest first."""

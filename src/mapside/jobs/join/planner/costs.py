@@ -64,6 +64,11 @@ class Costs:
         """Of the output, before it is encoded."""
         return (self.streamed.row_size + self.stored.row_size) * self.join.output_rows
 
+    @property
+    def matching_share(self) -> float:
+        """Of the stored side's rows."""
+        return self.join.matched[self.assembler.stored.name] / max(self.stored.estimate.rows, 1)
+
     def broadcast(self) -> Cost:
         size = self.stored.most_table_bytes
         phases = [
@@ -80,7 +85,7 @@ class Costs:
         streamed, stored = self.streamed, self.stored
         keys = min(streamed.bytes, streamed.estimate.records * 16) / max(streamed.bytes, 1)
         filter_size = table_size(keys * streamed.bytes, streamed.estimate.records)
-        kept = self.join.matched[self.assembler.stored.name] / max(stored.estimate.rows, 1)
+        kept = self.matching_share
         size = kept * stored.most_table_bytes
         sifting = stored.probing.seconds + self._misses(stored, filter_size) * 2 / _MISSES
         phases = [
