@@ -19,7 +19,7 @@ from mapside.experiments.tables import Generated, OwnTables, Tables
 from mapside.jobs.cluster import shared_dir
 from mapside.jobs.job import Job
 from mapside.jobs.options import Options, ReadAndRun, Running, apart, verb
-from mapside.storage.paths import PathLike, location
+from mapside.storage.paths import PathLike, is_page, location
 
 if TYPE_CHECKING:
     from mapside.testing.cluster import Cluster
@@ -67,7 +67,7 @@ def experiment(
         from mapside.experiments.page import as_csv, experiments_page
     text, running = apart(common)
     options, (stem, suffix) = Options(**running), os.path.splitext(location(output))
-    if suffix.lower() not in (".html", ".htm"):
+    if not is_page(suffix):
         raise UsageError("the output is a page; give a name such as -o report.html")
     if not 0 < scale < 1000:
         raise UsageError(f"--scale is above 0 and below 1000, not {scale}")

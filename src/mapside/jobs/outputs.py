@@ -14,7 +14,7 @@ from mapside.formats.sink import Encoder, Schema, Sink
 from mapside.jobs.options import Options
 from mapside.storage.commit import Target, open_target
 from mapside.storage.inputs import InputFile
-from mapside.storage.paths import PathLike
+from mapside.storage.paths import PathLike, is_page
 
 _BAD_ROWS = Schema(["file", "line", "problem", "row"], [None] * 4)
 
@@ -76,7 +76,7 @@ class Outputs:
 
 
 def _rendered(report: Report, name: str) -> bytes:
-    if not name.lower().endswith((".html", ".htm")):
+    if not is_page(name):
         return json.dumps(asdict(report), indent=2).encode() + b"\n"
     from mapside.formats.pages.report import report_page
 

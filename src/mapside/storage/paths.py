@@ -35,6 +35,10 @@ def is_remote(path: str) -> bool:
     return path.startswith(("hdfs://", "s3://"))
 
 
+def is_page(path: str) -> bool:
+    return path.lower().endswith((".html", ".htm"))
+
+
 def split_url(url: str) -> tuple[str, str]:
     """`hdfs://host:port` or `s3://bucket`, and the path in it."""
     scheme, _, rest = url.partition("://")
