@@ -1,5 +1,8 @@
 import os
 import re
+import time
+import timeit
+from functools import partial
 
 import duckdb
 import pyarrow as pa
@@ -63,7 +66,16 @@ def test_the_samples_show_skew_and_few_matches():
     assert int(keys.replace(",", "")) == pytest.approx(375_000, rel=0.2)
 
 
-def test_a_table_over_the_budget_is_not_planned_into_memory():
+def test_a_small_prepared_table_is_used_with_no_contest(monkeypatch):
+    mapside.prepare(table("r", 100), "k", "prepared")
+    monkeypatch.delattr(planner.Planner, "_cost")
+    result = mapside.join(table("l", 10), "prepared", "k")
+    assert (result.rows, "prepared" in result.report.plan) == (10, True)
+
+
+def test_a_table_over_the_budget_is_not_planned_into_memory(monkeypatch):
+    # On a busy machine, a wait for a core would count against one plan.
+    monkeypatch.setattr(timeit, "timeit", partial(timeit.timeit, timer=time.thread_time))
     small, large = table("s", 100), table("l", 1_000_000)
 
     def plan(left, **options):

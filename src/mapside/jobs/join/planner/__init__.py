@@ -41,6 +41,8 @@ class Planner:
         if None in self._sides.values():
             return self._blind_plan()
         plain = Plan(self.forced or "broadcast")
+        if self.query.prepared and not self.forced and self._prepared_size <= _SMALL:
+            return self._sized(Plan("disk", prepared=True))
         if not self.query.prepared and (self.forced or self._is_plain_best()):
             return self._sized(plain)
         if not self.query.prepared and self._is_swap_best():
@@ -128,7 +130,7 @@ class Planner:
     def _cost(self, plan: Plan) -> Cost:
         costs = self._costs_of(plan)
         if plan.prepared:
-            return costs.prepared(self.query.right.source.size or 0)
+            return costs.prepared(self._prepared_size)
         cost: Cost = getattr(costs, plan.strategy)()
         return cost
 
@@ -155,6 +157,10 @@ class Planner:
             stored_bytes=costs.stored.bytes,
             streamed_bytes=costs.streamed.bytes,
         )
+
+    @property
+    def _prepared_size(self) -> int:
+        return self.query.right.source.size or 0
 
     @property
     def _fallback(self) -> str:
