@@ -40,19 +40,7 @@ class Planner:
     def plan(self) -> Plan:
         if None in self._sides.values():
             return self._blind_plan()
-        plain = Plan(self.forced or "broadcast")
-        if self.query.prepared and not self.forced and self._prepared_size <= _SMALL:
-            return self._sized(Plan("disk", prepared=True))
-        if not self.query.prepared and (self.forced or self._is_plain_best()):
-            return self._sized(plain)
-        if not self.query.prepared and self._is_swap_best():
-            return self._sized(Plan("broadcast", swapped=True))
-        allowed = [plan for plan in self._candidates() if not self._objection(plan)]
-        best = allowed[0]
-        for plan in allowed[1:]:
-            if self._cost(plan).seconds * self._needed_gain(plan, best) < self._cost(best).seconds:
-                best = plan
-        return self._sized(best)
+        return self._sized(self._obvious_plan() or self._fastest_plan())
 
     def explain(self) -> Explanation:
         chosen = self.plan()
@@ -72,6 +60,22 @@ class Planner:
         explanation.output_bytes = round(self._costs_of(chosen).output[1])
         return explanation
 
+    def _obvious_plan(self) -> Plan | None:
+        """Most joins need no contest, and so no timing that could make their plans differ."""
+        if self.query.prepared:
+            is_obvious = not self.forced and self._prepared_size <= _SMALL
+            return Plan("disk", prepared=True) if is_obvious else None
+        if self.forced or self._is_plain_best():
+            return Plan(self.forced or "broadcast")
+        return Plan("broadcast", swapped=True) if self._is_swap_best() else None
+
+    def _fastest_plan(self) -> Plan:
+        best, *others = [plan for plan in self._candidates() if not self._objection(plan)]
+        for plan in others:
+            if self._cost(plan).seconds * self._needed_gain(plan, best) < self._cost(best).seconds:
+                best = plan
+        return best
+
     def _needed_gain(self, plan: Plan, best: Plan) -> float:
         """A plan that stores far less of the right need only be no slower."""
         stored, others = self._cost(plan).table_bytes, self._cost(best).table_bytes
@@ -89,7 +93,6 @@ class Planner:
         return Plan(self.forced or "broadcast", fallback=self._fallback, stored_bytes=size)
 
     def _is_plain_best(self) -> bool:
-        """Most joins need no contest, and so no timing that could make their plans differ."""
         costs = self._costs_of(Plan("broadcast"))
         size = costs.stored.most_table_bytes
         return size <= self.job.driver.budget.held and size <= max(
@@ -97,7 +100,7 @@ class Planner:
         )
 
     def _is_swap_best(self) -> bool:
-        """Nor does one in which the right's matching rows alone are far more than the left."""
+        """Whether the right's matching rows alone are far more than the left."""
         if self.keep_order or not self.query.has_verbatim_keys:
             return False
         costs = self._costs_of(Plan("broadcast"))
